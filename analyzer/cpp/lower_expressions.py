@@ -168,16 +168,16 @@ class ExpressionLowering:
     def _parenthesized_expression(self, node: Node) -> Expr:
         inner = node.children[1]
         if inner.type == "assignment_expression" and self.text.startswith(b">=", inner.children[1].start_byte - 1):
-            return self._without_parentheses(inner)
+            # The grammar reads `(i < 0 || i >= n)` as an assignment to the template `i<0 || i>`.
+            return self._parsed_alone(inner) or self.unsupported(inner)
         return self.expression(inner)
 
-    def _without_parentheses(self, node: Node) -> Expr:
-        """The grammar reads `(i < 0 || i >= n)` as an assignment to the template `i<0 || i>`."""
+    def _parsed_alone(self, node: Node) -> Expr | None:
         prefix, outer = b"int x=", (self.text, self.shift)
         text = prefix + self.text[node.start_byte : node.end_byte] + b";"
         root = parse_text(text)
         if root.has_error:
-            return self.unsupported(node)
+            return None
         self.text, self.shift = text, self.shift + node.start_byte - len(prefix)
         result = self.expression(part(part(root.children[0], "declarator"), "value"))
         self.text, self.shift = outer
@@ -347,4 +347,8 @@ class ExpressionLowering:
         return Variable(*self.at(node), name, kind, tuple(dimensions), value, statement.start_byte + self.shift)
 
     def _misread_argument(self, node: Node) -> Expr:
-        return self.name(node.children[0]) if node.child_count == 1 else Expr(*self.at(node))
+        """In `Tensor b(pos, N * sizeof(T), n)`, the grammar takes the product for a pointer to a function."""
+        if node.child_count == 1:
+            return self.name(node.children[0])
+        found = self._parsed_alone(node) if node.type == "parameter_declaration" else None
+        return found if isinstance(found, syntax.Binary) else Expr(*self.at(node))

@@ -15,7 +15,7 @@ from kernlint.analyzer.hardware import Pipe
 from kernlint.analyzer.symbolic.normal_form import polynomial_of
 from kernlint.analyzer.symbolic.opcodes import Opcode
 from kernlint.analyzer.symbolic.overflow import equal
-from kernlint.analyzer.symbolic.values import Value
+from kernlint.analyzer.symbolic.values import Value, same_expression
 
 
 def dependence_on_split(influence: Influence) -> str | None:
@@ -84,9 +84,16 @@ def _other_operands(op: Op, influence: Influence) -> Iterator[str]:
     if op.kind is OpKind.COMPUTE and not op.has(Trait.FILLS):
         kernel = influence.tiled.kernel
         own = {arm for arm in op.guards if arm.condition in influence.positional}
-        twins = (each for each in kernel.ops(OpKind.COMPUTE) if each.name == op.name and exclusive(each, op))
+        twins = (each for each in kernel.ops(OpKind.COMPUTE) if _does_the_same(each, op) and exclusive(each, op))
         if own and not any(_needs(each, own, kernel) for each in kernel.ops(OpKind.STORE)) and not any(twins):
             yield f"{where} runs only for some tiles"
+
+
+def _does_the_same(one: Op, other: Op) -> bool:
+    """On whichever tensors. Two reads of a scalar cannot be compared."""
+    operands = zip(one.api.operands, one.args, other.args, strict=False)
+    scalars = ((a, b) for role, a, b in operands if role is Role.SCALAR and isinstance(a, Value) and not a.is_loaded)
+    return one.name == other.name and all(isinstance(b, Value) and same_expression(a, b) for a, b in scalars)
 
 
 def _needs(store: Op, arms: set[Arm], kernel: Kernel) -> bool:

@@ -35,6 +35,8 @@ class Ordering:
     after: set[Wait] = field(default_factory=set)
     flushed: Stream | None = None
     """One whose memory the data cache may hold. The whole cache is flushed."""
+    flushed_after: Stream | None = None
+    """One that the rewrite's own scalar reads may bring into the cache before a copy stores it."""
 
     def wait_for(self, other: Op, loop: Loop, pipes: Collection[Pipe]) -> None:
         """Between another operation and what the rewrite does on some pipes."""
@@ -65,7 +67,7 @@ def ordering_of(facts: Facts, versions: Sequence[Version], *, is_manual: bool, k
         if None in on_ub or (is_direct and (is_manual or not kernel.is_entry_point or not kernel.complete)):
             found.before.add(None)
             found.after.add(None)
-        if _orders_others(loop, kernel, waits):
+        if _orders_others(loop, kernel, waits) or (not is_manual and _orders_copies(loop, on_ub, kernel, waits)):
             found.after.add(None)
         for stream, op in streams.items():
             if stream.in_gm:
@@ -74,15 +76,25 @@ def ordering_of(facts: Facts, versions: Sequence[Version], *, is_manual: bool, k
                 _in_gm(found, op, stream, pipes, loop, kernel)
                 is_cached = stream in stored and (facts.skipped or (keeps_loop and loop.loops))
                 found.flushed = found.flushed or (stream if is_cached else None)
-                found.after.update(_against_later_runs(op, facts, loop, kernel) if stream in stored else ())
+                if stream in stored:
+                    found.after.update(_against_later_runs(op, facts, loop, kernel))
+                    if (loop.loops or found.flushed) and _may_be_cached(op, facts, loop, kernel):
+                        found.flushed_after = stream
                 continue
             for pipe, memory in product(filter(None, on_ub), address_of(op).memory.candidates):
                 calls = stand_in(loop, pipe)
                 for other in _unordered(memory, pipe, kernel, is_manual):
-                    if other.is_inside(loop) or (stream not in stored and other.kind is OpKind.STORE):
-                        continue
-                    found.before.update([] if _is_ordered(other, calls, waits) else [_wait(_pipe_of(other), pipe)])
-                    found.after.update([] if _is_ordered(calls, other, waits) else [_wait(pipe, _pipe_of(other))])
+                    if other.is_inside(loop):
+                        # What stays scalar may meet the calls of another run.
+                        stays = keeps_loop or facts.skipped or facts.stream_of(other, loop) is None
+                        if stays and (stream in stored or other.writes):
+                            found.before.update([(Pipe.S, pipe)] * any(waits.unordered_ways(other, calls)))
+                            found.after.update([(pipe, Pipe.S)] * any(waits.unordered_ways(calls, other)))
+                    elif stream in stored or other.kind is not OpKind.STORE:
+                        found.before.update([] if _is_ordered(other, calls, waits) else [_wait(_pipe_of(other), pipe)])
+                        found.after.update([] if _is_ordered(calls, other, waits) else [_wait(pipe, _pipe_of(other))])
+                if (pipe is not Pipe.V or memory.origin is None) and _outlasts_a_reset(calls, kernel, waits):
+                    found.after.add(None)
                 if (
                     pipe is Pipe.MTE2
                     and loop.loops
@@ -104,6 +116,33 @@ def _against_later_runs(store: Op, facts: Facts, loop: Loop, kernel: Kernel) -> 
         if gm_of(other) and GmAccesses(kernel).may_meet(store, other):
             is_copied = facts.stream_of(other, loop) is not None
             yield _wait(Pipe.MTE3, Pipe.MTE3 if other.writes else Pipe.MTE2) if is_copied else None
+
+
+def _may_be_cached(store: Op, facts: Facts, loop: Loop, kernel: Kernel) -> bool:
+    """A read of one fixed element fetches its whole line."""
+    fixed = (op for op in loop.ops(*SCALAR_ACCESSES) if gm_of(op) and facts.stream_of(op, loop) is None)
+    return any(GmAccesses(kernel).may_meet(store, op) for op in fixed)
+
+
+def _outlasts_a_reset(calls: Op, kernel: Kernel, waits: Waits) -> bool:
+    """`Reset` gives a buffer's place to others, and waits only for what a queue knows of."""
+    set_ups = kernel.ops(OpKind.INIT_BUFFER)
+    resets = (op for op in kernel.ops(OpKind.RESET) if any(ways_between(op, each) for each in set_ups))
+    return not all(waits.orders(calls, stand_in(op, Pipe.S)) for op in resets)
+
+
+def _orders_copies(loop: Loop, pipes: Collection[Pipe | None], kernel: Kernel, waits: Waits) -> bool:
+    """Like `_orders_others`, for a copy of one of the loop's tensors and a later one of the same GM."""
+    own = {each for op in loop.ops(*SCALAR_ACCESSES) for each in address_of(op).memory.candidates}
+    copies = [op for op in kernel.ops(*_COPIES) if gm_of(op)]
+    for first in (op for op in copies if op.copy and op.copy.ub.memory in own and None in ways_between(op, loop)):
+        for last in (op for op in copies if op.kind is not first.kind and None in ways_between(loop, op)):
+            # The rewrite waits for the first, so one that waits for the rewrite is safe.
+            is_own = last.copy is not None and last.copy.ub.memory in own
+            follows = is_own or all(waits.chain(stand_in(loop, pipe), last, None) for pipe in pipes)
+            if not follows and GmAccesses(kernel).may_meet(first, last) and not waits.chain(first, last, None):
+                return True
+    return False
 
 
 def _orders_others(loop: Loop, kernel: Kernel, waits: Waits) -> bool:

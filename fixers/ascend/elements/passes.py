@@ -20,6 +20,7 @@ from kernlint.analyzer.symbolic.ranges import Ranges
 from kernlint.analyzer.symbolic.scalars import ScalarType
 from kernlint.analyzer.symbolic.values import Carried, Value, cast, walk_all
 from kernlint.fixers.ascend.conversions import lossy_conversions, start_as_held
+from kernlint.fixers.ascend.elements.guarded import check_guarded_accesses
 from kernlint.fixers.ascend.elements.reading import Reading
 from kernlint.fixers.ascend.elements.spelling import Spelling, converted
 from kernlint.fixers.ascend.elements.streams import Extent, Stream, Stride, Walk
@@ -51,6 +52,7 @@ class Pass:
         self.stores = self._run(self.loop.events, {})
         self.running = self._running()
         self._check_divisions()
+        check_guarded_accesses(self.loop, self.streams, self.spelling)
 
     def peel(self) -> Pass | None:
         """For a loop that starts from a number such as 1: the same from the next boundary of a block on."""
@@ -239,7 +241,9 @@ def is_temporary(reading: Reading, cell: Cell) -> bool:
     loop = reading.loop
     node, declared = loop.node, cell.declaration
     function = loop.call.function if loop.call else None
-    if function is None or declared is None or declared not in function.body.locals or declared.static:
+    if function is None or declared is None or declared not in function.body.locals:
+        return False
+    if declared.static or declared.type.reference:
         return False
     if node.start <= declared.start < node.end:
         return True

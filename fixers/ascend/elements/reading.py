@@ -140,6 +140,8 @@ class _PassTracer(AssumingTracer):
     def _note(self, held: Held, node: syntax.Expr) -> None:
         if self._outer is None or any(isinstance(each, syntax.Assign) for each in node.walk()):
             return
+        if node.text in ("++", "--"):  # It stands for the 1 that is added.
+            return
         names = [name for name, _, _ in words(node.file, node.start, node.end)]
         is_visible = all(self.frame.names.get(name) is self._outer.get(name) for name in names)
         is_here = self._target.start <= node.start < self._target.end and node.file is self._target.file

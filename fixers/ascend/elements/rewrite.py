@@ -231,14 +231,18 @@ class Rewrite:
         style = self._style
         order = ordering_of(chosen.facts, chosen.versions, is_manual=style.is_manual, keeps_loop=bool(chosen.guards))
         before, after = ({*each, *[(Pipe.V, Pipe.V)] * style.is_manual} for each in (order.before, order.after))
-        lines = []
         if order.flushed is not None:
-            kind = declared_types.get(order.flushed) or chosen.one.types[order.flushed].name
-            whole = f"{style.prefix}CacheLine::ENTIRE_DATA_CACHE"
-            lines = [f"{style.prefix}DataCacheCleanAndInvalid<{kind}, {whole}>({order.flushed.tensor});"]
             before, after = {None}, {None} if order.after else after
-        lines += style.wait(before, "before")
-        return [*lines, *self._tree(chosen.tree, declared_types), *style.wait(after, "after")]
+
+        def flush(stream: Stream | None) -> list[str]:
+            if stream is None:
+                return []
+            kind = declared_types.get(stream) or chosen.one.types[stream].name
+            whole = f"{style.prefix}CacheLine::ENTIRE_DATA_CACHE"
+            return [f"{style.prefix}DataCacheCleanAndInvalid<{kind}, {whole}>({stream.tensor});"]
+
+        lines = [*flush(order.flushed), *style.wait(before, "before"), *self._tree(chosen.tree, declared_types)]
+        return [*lines, *style.wait(after, "after"), *flush(order.flushed_after)]
 
     def _tree(self, tree: Fork | Version, declared_types: Mapping[Stream, str]) -> list[str]:
         if isinstance(tree, Version):

@@ -66,7 +66,7 @@ def _planes(tiled: Tiled) -> list[Shape]:
     is_bounded = element <= most <= room
     tile = int(most // element) if is_bounded else 1024
     cores = int(min(tiled.most_cores, tiled.tiling.chip.cores))
-    planes: list[Shape] = [(cores, tile), (cores, 17 * tile), (17 * cores, tile)]
+    planes: list[Shape] = [(cores, tile), (cores, 5 * tile), (cores, 17 * tile), (17 * cores, tile)]
     if not is_bounded:  # A tile is then made of rows, and a long one may no longer fit.
         planes += [(cores, int(room // element) // parts // 64 * 64) for parts in (2, 3, 4, 6, 8, 12)]
     if cores < tiled.tiling.chip.cores:

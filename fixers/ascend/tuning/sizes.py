@@ -17,7 +17,7 @@ from kernlint.analyzer.cpp.types import is_element_size, size_of
 from kernlint.analyzer.symbolic.normal_form import polynomial_of
 from kernlint.analyzer.symbolic.opcodes import CONVERSIONS, OPERATORS, ORDERINGS, Opcode
 from kernlint.analyzer.symbolic.values import Value
-from kernlint.fixers.ascend.tuning.ub_fit import placed_room
+from kernlint.fixers.ascend.tuning.ub_fit import collisions, placed_room
 from kernlint.fixers.registry import Refusal
 
 _MOST_REPEATS = 255
@@ -42,6 +42,8 @@ class Sizes:
             raise Refusal(reason)
         for before, after in zip(self._old.cases, self._new.cases, strict=True):
             for reason in (*self._narrowed(after), *self._misaligned(before, after), *self._overruns(before, after)):
+                raise Refusal(reason)
+            for reason in collisions(self._new, after, self._changed):
                 raise Refusal(reason)
 
     def _lost_remainders(self) -> Iterator[str]:
@@ -155,11 +157,12 @@ class Sizes:
             if not grown:
                 continue
             is_long_form = new.kind is OpKind.COMPUTE and len(new.args) > len(new.api.operands) + 1
-            if is_long_form and not new.has(Trait.SMALL_SCRATCH) and max(grown) > _MOST_REPEATS:
+            has_repeats = is_long_form and not new.has(Trait.SMALL_SCRATCH)
+            if has_repeats and max(grown) > _MOST_REPEATS:
                 yield f"`{new.name}` on line {new.span.line} may be given more than {_MOST_REPEATS} repeats"
             for ref in self._tensors(new):
                 rooms = [each.size for each in self._new.allocations_of(ref) if after.may_reach(each.op)]
-                needed = max(grown) * (1 if new.copy else after.of(size_of(ref.element)).high)
+                needed = _bytes_needed(new, ref, max(grown), after, has_repeats=has_repeats)
                 is_short = any(each not in self._changed and after.of(each).low < needed for each in rooms)
                 if is_short or (not rooms and placed_room(ref, self._new, after) < needed):
                     yield f"line {new.span.line} would need more of `{ref.memory.name}`, whose size stays"
@@ -167,6 +170,17 @@ class Sizes:
     def _tensors(self, op: Op) -> list[Ref]:
         in_ub = [ref for ref in op.reads + op.writes if ref.memory.space == "ubuf"]
         return [ref for ref in in_ub if not (op.has(Trait.SMALL_SCRATCH) and ref.element.name == "uint8_t")]
+
+
+def _bytes_needed(op: Op, ref: Ref, grown: float, case: ChipRanges, *, has_repeats: bool) -> float:
+    """`grown` counts elements, bytes, rows or repeats. A source may be read again in each repeat."""
+    if op.copy:
+        return max(grown, case.of(op.copy.rows).high * case.of(op.copy.row_bytes).high)
+    size = case.of(size_of(ref.element)).high
+    if not has_repeats or ref not in op.writes or op.has(Trait.REDUCES):
+        return grown * size
+    widest = max(case.of(size_of(each.element)).low for each in (*op.reads, *op.writes))
+    return grown * size * VECTOR_BYTES / max(1, widest) / (8 if op.has(Trait.WRITES_BITS) else 1)
 
 
 def _counts_registers(value: Value, case: ChipRanges) -> bool:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import islice, product
 from math import ceil, inf
 
@@ -15,7 +15,8 @@ from kernlint.analyzer.ascend.ir.objects import Ref
 from kernlint.analyzer.ascend.tuning.chip_ranges import ChipRanges
 from kernlint.analyzer.ascend.tuning.tiled import Tiled
 from kernlint.analyzer.symbolic.opcodes import Opcode
-from kernlint.analyzer.symbolic.values import walk_all
+from kernlint.analyzer.symbolic.overflow import equal
+from kernlint.analyzer.symbolic.values import Value, walk_all
 from kernlint.fixers.ascend.users import Place, place
 from kernlint.fixers.registry import Refusal
 
@@ -83,20 +84,45 @@ def placed_room(ref: Ref, tiled: Tiled, case: ChipRanges) -> float:
     0 unless all that the kernel has in UB lies at such addresses, and they are known in each arm of an `#if`.
     """
     ops, end = tiled.kernel.ops(), ref.memory.end
-    refs = [each for op in ops for each in (*op.reads, *op.writes) if each.memory.space != "gm"]
+    refs = _outside_gm(tiled)
     if end is None or tiled.kernel.allocations or not all(each.memory.is_placed for each in refs):
         return 0
     if any(map(_may_use_other_ub, ops)):
         return 0
     offsets = [each.offset for each in refs]
-    listed = [each for each in walk_all([*offsets, end]) if each.op is Opcode.SYMBOL and each.args]
     rooms = []
-    for numbers in islice(product(*([arm.integer or 0 for arm in each.args] for each in listed)), _MOST_PATHS):
-        ranges = case.supposing(dict(zip(listed, numbers, strict=True)), ())
+    for ranges in _in_each_arm([*offsets, end], case):
         starts, start = [ranges.of(each) for each in offsets], ranges.of(ref.offset).low
         ends = (ranges.of(end).low, tiled.tiling.chip.ub_bytes, *(low for low, _ in starts if low > start))
         rooms.append(min(ends) - start if all(low == high for low, high in starts) else 0)
     return min(rooms) if len(rooms) < _MOST_PATHS else 0
+
+
+def collisions(tiled: Tiled, case: ChipRanges, changed: Collection[Value]) -> Iterator[str]:
+    """Of the tensors whose own addresses change, with the others and with the end of UB."""
+    placed = {(each.memory, each.offset): each.memory.end for each in _outside_gm(tiled) if each.memory.end}
+    if not any(start in changed for _, start in placed):
+        return
+    for ranges in _in_each_arm([*(start for _, start in placed), *placed.values()], case):
+        extents = {key: (ranges.of(key[1]).high, ranges.of(end).low) for key, end in placed.items()}
+        for (memory, start), (low, high) in (each for each in extents.items() if each[0][1] in changed):
+            if high > tiled.tiling.chip.whole_ub_bytes:
+                yield "a tensor would move past the end of UB"
+            for (other, other_start), (other_low, other_high) in extents.items():
+                is_alias = other is memory or (other_start in changed and equal(start, other_start))
+                if not is_alias and other.space == memory.space and max(low, other_low) < min(high, other_high):
+                    yield f"two tensors would share the bytes of UB from {int(max(low, other_low)):,} on"
+
+
+def _outside_gm(tiled: Tiled) -> list[Ref]:
+    return [each for op in tiled.kernel.ops() for each in (*op.reads, *op.writes) if each.memory.space != "gm"]
+
+
+def _in_each_arm(values: Sequence[Value], case: ChipRanges) -> Iterator[ChipRanges]:
+    """For each choice among the constants that an `#if` defines in several ways."""
+    listed = [each for each in walk_all(values) if each.op is Opcode.SYMBOL and each.args]
+    for numbers in islice(product(*([arm.integer or 0 for arm in each.args] for each in listed)), _MOST_PATHS):
+        yield case.supposing(dict(zip(listed, numbers, strict=True)), ())
 
 
 def _may_use_other_ub(op: Op) -> bool:

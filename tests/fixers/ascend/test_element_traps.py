@@ -113,6 +113,15 @@ REFUSED = {
         kernel(CHOICE, runs="Op<P0> op; op.Init(&pipe, x, z); TBuf<> t; pipe.InitBuffer(t, b); op.Run(n, a, b);"),
         "a test at run time fails too",
     ),
+    "the element before, unless it is the first": (
+        kernel(FOR + "y(i) = zGm(i) > 0 ? x(i) : x(i) - x(i - 1);"),
+        r"only some passes reach `x\[i - 1",
+    ),
+    "the next, unless it is the last": (
+        kernel(FOR + "{ if (x(i) > 0) continue; y(i) = zGm(a + i + 1); }"),
+        "only some passes reach `zGm",
+    ),
+    "a column with a mask": (kernel(FOR + "y(i) = x(i) > 0 ? zGm(i * a) : 0.0f;"), "only some passes reach `zGm"),
     "cube core too": (
         kernel(TO_GM, runs=f"if ASCEND_IS_AIV {{ Op<P0> op; {SET_UP} }} else {{ Op<P0> op; {SET_UP} }}"),
         "on a cube core",
@@ -166,6 +175,25 @@ WRITTEN = {
         kernel(TO_GM + " DataCacheCleanAndInvalid<float, CacheLine::ENTIRE_DATA_CACHE>(zGm);"),
         "PipeBarrier<PIPE_ALL>(); DataCacheCleanAndInvalid<",
     ),
+    "a choice between two regions": (kernel(FOR + "y(i) = x(i) > 0 ? x(i + 512) : zGm(a + i);"), "Select("),
+    "a column under a setting": (kernel(FOR + "y(i) = b ? zGm(i * 16) : x(i);"), "if (b) {"),
+    "an offset moves first": (kernel(f"uint32_t at = b; {FOR} zGm(++at) = x(i);"), "DataCopyPad(zGm[at + 1], x,"),
+    "an offset is a reference": (
+        kernel(f"uint32_t used[2] = {{0, 8}}; uint32_t& at = used[a]; {FOR} zGm(at++) = x(i); y(0) = used[b];"),
+        "at += n;",
+    ),
+    "a fixed element shares a cache line": (
+        kernel(f"for (uint32_t r = 1; r < b; r++) {FOR} zGm(r * n + i) = x(i) * zGm(r * n - 1);"),
+        "PipeBarrier<PIPE_ALL>(); DataCacheCleanAndInvalid<",
+    ),
+    "the buffer's place is given away": (
+        kernel(FOR + "zGm(i) = y(i); GetTPipePtr()->Reset(); GetTPipePtr()->InitBuffer(out, 1, 8192);"),
+        "DataCopyPad(zGm, y, copyParams); PipeBarrier<PIPE_ALL>();",
+    ),
+    "a store is read back after the loop has waited for it": (
+        kernel(f"TBuf<> t; DataCopy(zGm, y, 8); {FOR} y(i) = 0.0f; DataCopy(t.Get<float>(), zGm, 8);"),
+        "Duplicate(y, 0.0f, n); PipeBarrier<PIPE_ALL>();",
+    ),
     "room is tested at run time": (
         kernel(CHOICE, members="uint32_t bytes;", room="bytes", runs=f"Op<P0> op; op.bytes = b; {SET_UP}"),
         "if (hasScratch) { LocalTensor<float> tmp",
@@ -197,6 +225,21 @@ def test_refusals(name, tmp_path):
 def test_what_is_written(name, tmp_path):
     text, written = WRITTEN[name]
     assert written in " ".join(fixed(RULE, tmp_path, text, options=OPTIONS)[0].split())
+
+
+@pytest.mark.parametrize(
+    ("body", "waits"),
+    [
+        ("y(r * 512 + i) = x(i) * y(r * 512 - 1);", True),
+        ("y(r * b + i) += x(i);", True),
+        ("y(r * 512 + i) = x(i) * x(r);", False),
+    ],
+    ids=["a fixed element", "the loop as a fallback", "only what the calls read"],
+)
+def test_what_stays_scalar_waits_for_the_calls_of_an_earlier_run(body, waits, tmp_path):
+    text = kernel(f"for (uint32_t r = 1; r < n; r++) for (uint32_t i = 0; i < 512; i++) {body}")
+    new, _ = fixed(RULE, tmp_path, text, options=Options(target=ASCEND910B, auto_sync=False))
+    assert ("HardEvent::V_S" in new) == waits
 
 
 FREE = """using namespace AscendC;

@@ -184,6 +184,15 @@ def placed(folder, *edits):
 
 ARMS = "#if __NPU_ARCH__ == 3510\nconstexpr uint32_t ROOM = 8192;\n#else\nconstexpr uint32_t ROOM = 4096;\n#endif"
 
+FOLLOWING = [("0, ROOM", "0, tile"), ("4 * ROOM, ROOM", "4 * tile, tile")]
+ROWS = "{(uint16_t)(tile / 64), 8, 0, 0}"
+IN_ROWS = [("[at], tile", f"[at], {ROWS}"), ("b, tile", f"b, {ROWS}"), ("f, tile", "f, 64, tile / 64, {1, 1, 8, 8}")]
+
+
+def with_factor(address):
+    declared = f"LocalTensor<float> k(TPosition::VECCALC, {address}, 8); Duplicate(k, 2.0f, 8); for ("
+    return [("for (", declared), ("a, 2.0f", "a, k.GetValue(0)")]
+
 
 @pytest.mark.parametrize(
     ("edits", "tiles"),
@@ -193,6 +202,17 @@ ARMS = "#if __NPU_ARCH__ == 3510\nconstexpr uint32_t ROOM = 8192;\n#else\nconste
         ([("4 * ROOM, ROOM", "16384, ROOM")], [4096]),
         ([("4 * ROOM, ROOM", "8192, ROOM")], []),
         ([("0, ROOM", "0, 2048")], []),
+        ([("0, ROOM", "0, 4096"), *IN_ROWS], [4096]),
+        ([*FOLLOWING, *with_factor(65536)], [4096, 8192]),
+        ([*FOLLOWING, *with_factor(16384)], []),
+        (with_factor("16 * tile + 65536"), [4096]),
+        (
+            [
+                ("LocalTensor<float> b(TPosition::VECCALC, 4 * ROOM", "LocalTensor<float> b(at, ROOM * sizeof(T)"),
+                ("using", "using T = float; constexpr auto at = AscendC::TPosition::VECCALC; using"),
+            ],
+            [4096, 8192],
+        ),
         ([("4 * ROOM, ROOM", "180224, ROOM")], []),
         ([("Muls(b, a, 2.0f, tile);", "Sigmoid(b, a, tile);")], []),
         ([("Muls(b, a, 2.0f, tile);", "Muls(b, a, 2.0f, tile); Duplicate(b, 0.0f, 8);")], []),

@@ -63,6 +63,14 @@ TRAPS = {
         TILE, "other elements of `b`", *SECOND_INPUT, kernel("static_cast<T>(3)", "scale"),
         kernel("Compute(count);", "Compute(count, bGm_.GetValue(done / 128));"),
         kernel("Compute(uint32_t count)", "Compute(uint32_t count, T scale)")),
+    "a first tile that is always full": (
+        TILE, "would go past", host(LAUNCH, f"if (total < 1024) return ge::GRAPH_FAILED; {LAUNCH}"),
+        kernel(COUNT, f"done == 0 ? tile_ : {COUNT}")),
+    "scratch for a few repeats": (
+        TILE, "more of `buf_`", SCRATCH[0],
+        kernel("pipe_.InitBuffer(in", "pipe_.InitBuffer(buf_, 1024); pipe_.InitBuffer(in"),
+        kernel(MULS, "auto w = buf_.Get<T>(); const uint8_t times = tile_ * sizeof(T) / 256; "
+               "Abs(w, x, 256 / sizeof(T), times, {1, 1, 8, 8}); Exp(y, w, 256 / sizeof(T), times, {1, 1, 8, 8});")),
     "blocks in reverse": (
         TILE, "would come from other elements", kernel("CopyOut(done,", "CopyOut(length_ - done - count,")),
     "the kernel has its own step": (
@@ -107,6 +115,13 @@ def test_a_tile_keeps_room_for_one_long_row(tmp_path):
 )
 def test_work_on_a_part_of_each_tile_is_not_reported(tmp_path, work):
     assert fixed(operator(tmp_path, TILE, kernel(MULS, work)), TILE) == ("", set())
+
+
+@pytest.mark.parametrize(("factor", "edited"), [("3", {"op_host"}), ("1", set())])
+def test_two_arms_must_give_their_tiles_the_same_scalars(tmp_path, factor, edited):
+    arms = f"if (done < 128) {{ Muls(y, x, static_cast<T>({factor}), count); }} else {{ {MULS} }}"
+    given = kernel("Compute(count)", "Compute(done, count)"), kernel("Compute(uint32", "Compute(uint64_t done, uint32")
+    assert fixed(operator(tmp_path, TILE, *given, kernel(MULS, arms)), TILE) == ("", edited)
 
 
 def test_two_regions_of_one_buffer_are_no_parts_of_a_tile(tmp_path):

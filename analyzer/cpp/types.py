@@ -82,6 +82,8 @@ _KNOWN_SIZES = {name: Value(Opcode.SYMBOL, (), UINT64, None, f"sizeof({name})", 
 def size_of(kind: Type) -> Value:
     if not kind.pointer and kind.name in _KNOWN_SIZES:
         return _KNOWN_SIZES[kind.name]
+    if kind.record is not None and not kind.pointer:
+        return _size_symbol(f"struct {kind}", None)  # The solver takes any other type for an element's.
     return _size_symbol(str(kind) if kind.args or kind.pointer else kind.name, 8 if kind.pointer else None)
 
 

@@ -187,7 +187,7 @@ class Terms:
             problem.assume(z3.Or(found == 0, self.truth(follows)))
         if value.op is Opcode.SYMBOL and value.args:
             problem.assume(z3.Or(*(found == self.number(each) for each in value.args)))
-        if value.op is Opcode.SYMBOL and value.name.startswith("sizeof("):
+        if value.op is Opcode.SYMBOL and value.name.startswith("sizeof(") and "(struct " not in value.name:
             problem.assume(z3.Or(*(found == size for size in (1, 2, 4, 8, 16))))
         return found
 

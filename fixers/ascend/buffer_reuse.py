@@ -13,6 +13,9 @@ from kernlint.analyzer.ascend.ir.events import Arm, Jump, Loop, Op, Region
 from kernlint.analyzer.ascend.ir.kernel import Kernel
 from kernlint.analyzer.ascend.ir.objects import Memory, Object, Ref
 from kernlint.analyzer.hardware import Pipe
+from kernlint.analyzer.symbolic.ranges import Ranges
+from kernlint.analyzer.symbolic.solver import Premises, Solver
+from kernlint.fixers.ascend.proving.scene import Scene
 from kernlint.fixers.ascend.waiting import Waits
 
 _UNORDERED = "line {} copies `{}`, whose reuse only the wait for a queue's buffer orders"
@@ -86,9 +89,27 @@ def _is_handed_over(copy: Op, loop: Loop) -> bool:
 
 
 def _is_used_after(free: Op, loop: Loop) -> bool:
-    freed = [each.memory for each in free.args if isinstance(each, Ref)]
-    users = (op for op in loop.ops() if any(ref.memory in freed for ref in op.reads + op.writes))
-    return any(_may_follow(free, op, loop) for op in users)
+    own = [op for op in loop.ops(OpKind.ALLOC, OpKind.DEQUEUE) if op.receiver is free.receiver]
+    freed = handles(free, [op for op in own if op.kind is OpKind.ALLOC])
+    users = [op for op in loop.ops() if any(ref.memory in freed for ref in op.reads + op.writes)]
+    keeping = [each for each in free.loops if each.is_inside(loop) and not any(op.is_inside(each) for op in own)]
+    pairs = ((op, each) for op in users for each in keeping if op.is_inside(each))
+    return any(_may_follow(free, op, loop) for op in users) or any(_may_follow_later(free, *each) for each in pairs)
+
+
+def handles(free: Op, refills: Iterable[Op]) -> set[Memory]:
+    """The tensor that is freed, and the one that `AllocTensor` gave for the same buffer."""
+    earlier = [op for op in refills if op.order < free.order and not exclusive(op, free)]
+    held = (*free.args[:1], *(op.result for op in earlier[-1:]))
+    return {each.memory for each in held if isinstance(each, Ref)}
+
+
+def _may_follow_later(first: Op, op: Op, loop: Loop) -> bool:
+    """In a later pass. Not if the first is for the last pass only."""
+    scene = Scene(Solver(), Premises(Ranges()))
+    scene.at(first)
+    scene.in_later_pass(loop, op)
+    return not scene.problem.proves(scene.never())
 
 
 def _may_follow(first: Op, op: Op, loop: Loop) -> bool:

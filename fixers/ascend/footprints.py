@@ -40,7 +40,14 @@ def count_of(op: Op) -> Value | None:
     scalars = (arg for arg in op.args if isinstance(arg, Value) and arg.bare.op is not Opcode.SYMBOL)
     integers = [each for each in scalars if not each.is_float and each.type is not BOOL]
     is_short = op.kind is OpKind.COMPUTE and len(integers) == 1 and all(isinstance(arg, Value | Ref) for arg in op.args)
-    return op.element_count or (integers[0] if is_short else None)
+    is_count = Role.COUNT in roles or op.has(Trait.SMALL_SCRATCH) or op.has(Trait.COPIES)  # A sort counts repeats.
+    return op.element_count or (integers[0] if is_short and is_count else None)
+
+
+def is_gathered(access: Access) -> bool:
+    """Whether a table of offsets says which of its elements are read."""
+    op, ref = access
+    return op.has(Trait.GATHERS) and bool(op.reads) and ref is op.reads[0]
 
 
 def length_of(access: Access) -> Value | None:
@@ -49,7 +56,7 @@ def length_of(access: Access) -> Value | None:
         return op.copy.row_bytes if op.copy.rows.is_exactly(1) else None
     if op.kind in (OpKind.GET_VALUE, OpKind.SET_VALUE):
         return size_of(ref.element)
-    count = None if op.has(Trait.REDUCES) and ref in op.writes else count_of(op)
+    count = None if is_gathered(access) or (op.has(Trait.REDUCES) and ref in op.writes) else count_of(op)
     if count and op.has(Trait.WRITES_BITS) and ref in op.writes:
         return CPP.binary(Opcode.DIV, count, constant(8))
     return count and CPP.binary(Opcode.MUL, count, size_of(ref.element))

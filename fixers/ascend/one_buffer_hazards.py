@@ -13,7 +13,7 @@ from kernlint.analyzer.ascend.ir.kernel import Kernel
 from kernlint.analyzer.ascend.ir.objects import Memory, Object, Ref
 from kernlint.analyzer.symbolic.opcodes import Opcode
 from kernlint.analyzer.symbolic.values import Value
-from kernlint.fixers.ascend.buffer_reuse import unordered_across, unordered_reuse
+from kernlint.fixers.ascend.buffer_reuse import handles, unordered_across, unordered_reuse
 from kernlint.fixers.ascend.fresh_contents import BufferUse
 from kernlint.fixers.ascend.proving.prover import Obligation
 
@@ -69,9 +69,9 @@ def _same_buffer_expected(stream: Stream) -> Iterator[str]:
         if owners != {queue.object}:
             yield f"line {op.span.line} gives `{name}` a tensor that cannot be traced to it"
     for free in queue.ops_of(OpKind.FREE):
-        handles = _handles(stream, free)
+        freed = handles(free, queue.ops_of(OpKind.ALLOC))
         for op in queue.ops:
-            if op.order > free.order and set(free.guards) <= set(op.guards) and _touches(op.reads + op.writes, handles):
+            if op.order > free.order and set(free.guards) <= set(op.guards) and _touches(op.reads + op.writes, freed):
                 yield f"line {op.span.line} uses a tensor of `{name}` after it was freed, so expects the same one back"
     for refill in queue.ops_of(OpKind.ALLOC):
         yield from _inherited_contents(stream, refill)
@@ -105,13 +105,6 @@ def _lifetime(queue: Queue, refill: Op) -> list[Op]:
                 break
             ops.append(op)
     return ops
-
-
-def _handles(stream: Stream, free: Op) -> set[Memory]:
-    """The tensor that is freed, and the one that `AllocTensor` gave for the same buffer."""
-    refills = (op for op in stream.queue.ops_of(OpKind.ALLOC) if op.order < free.order and not exclusive(op, free))
-    held = (*free.args[:1], *(op.result for op in list(refills)[-1:]))
-    return {each.memory for each in held if isinstance(each, Ref)}
 
 
 def _touches(refs: tuple[Ref, ...], memories: set[Memory]) -> bool:

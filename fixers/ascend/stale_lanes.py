@@ -46,10 +46,10 @@ class _Stain:
 
 
 class StaleLanes:
-    """Those that one operation reads from `buffer`. `writes` are the pass's, as far as their lengths are known."""
+    """Those that one operation reads from `buffer`. `writes` are those of known length in the pass from `start` on."""
 
-    def __init__(self, read: Access, buffer: Object, writes: Sequence[Access]) -> None:
-        self._read, self._buffer, self._writes = read, buffer, writes
+    def __init__(self, read: Access, start: Op, buffer: Object, writes: Sequence[Access]) -> None:
+        self._read, self._start, self._buffer, self._writes = read, start, buffer, writes
         reader = read[0]
         self._loop = reader.loops[0] if reader.loops else None
         self._everything = list(reader.ancestors())[-1].ops()
@@ -99,8 +99,10 @@ class StaleLanes:
 
     def _keeps_lanes(self, op: Op) -> bool:
         count = count_of(op)
-        if op.kind is not OpKind.COMPUTE or op.has(Trait.REDUCES) or count is None or len(op.writes) != 1:
+        if op.kind is not OpKind.COMPUTE or op.has(Trait.REDUCES) or len(op.writes) != 1:
             return False
+        if count is None:
+            return _takes_whole_tensors(op) and not self._own_loops(op)
         moves = any(loop.changes(each) for loop in self._own_loops(op) for each in (count, op.writes[0].offset))
         return not moves and (op.element_count is not None or op.is_lanewise)
 
@@ -159,19 +161,32 @@ class StaleLanes:
         reader, ref = access
         earlier = (op for op in self._everything if op.order < reader.order and not exclusive(op, reader))
         writes = ((op, each) for op in earlier for each in op.writes if _holder(each.memory) is _holder(ref.memory))
-        return [each for each in writes if not updates(*each)]
+        return [each for each in writes if not updates(*each) and self._is_same_tensor(each, access)]
+
+    def _is_same_tensor(self, write: Access, read: Access) -> bool:
+        """A queue may have handed out several."""
+        written, wanted = ({each for each in ref.memory.candidates if not each.is_unset} for _, ref in (write, read))
+        if write[1].memory is read[1].memory or (wanted == written and len(wanted) == 1):
+            return True
+        between = (op for op in self._everything if op.kind is OpKind.ENQUEUE and write[0].order < op.order)
+        handed = (arg for op in between if op.order < read[0].order for arg in op.args if isinstance(arg, Ref))
+        is_dequeued = all(each.origin is not OpKind.ALLOC for each in wanted)
+        return is_dequeued and any(not written.isdisjoint(each.memory.candidates) for each in handed)
 
     def _outliving(self, scene: Scene) -> Iterator[Op]:
         """The calls whose results a later pass, or the code after the loop, may read."""
         if (loop := self._loop) is None:
             return
-        # The buffer's own reads have obligations of their own.
-        stained = [(op, op.writes[0]) for op in self._carriers if op.writes[0].memory.owner is not self._buffer]
+        stained = [(op, op.writes[0]) for op in self._carriers]
+        if self._start.is_inside(loop):  # Each pass fills the buffer anew, and its reads have obligations of their own.
+            stained = [each for each in stained if each[1].memory.owner is not self._buffer]
         later = (op for op in self._everything if op.order > loop.order or any(map(op.is_inside, loop.loops)))
         for access in ((op, ref) for op in later for ref in op.inputs):
             if near := [each for each in stained if _may_share(each[1], access[1])]:
                 writes = self._writes_since(loop, access)
-                if self._is_rewritten(access, writes, near, scene):
+                sure = [each for each in writes if runs_with(each[0], access[0])]
+                is_wiped = all(any(_plainly_wipes(write, each) for write in sure) for each in near)
+                if is_wiped or self._is_rewritten(access, writes, scene):
                     continue
                 is_missed = len(near) <= _MOST_TRIED and all(_is_missed(each, access, writes, scene) for each in near)
                 if not is_missed:
@@ -186,19 +201,16 @@ class StaleLanes:
         is_after = reader.order > loop.order and around is not loop
         return [each for each in writes if not is_after or (each[0].order > loop.order and not each[0].is_inside(loop))]
 
-    def _is_rewritten(self, access: Access, writes: list[Access], stained: list[Access], scene: Scene) -> bool:
+    def _is_rewritten(self, access: Access, writes: list[Access], scene: Scene) -> bool:
         reader, ref = access
-        # What a store takes from a new tensor beyond its pass's writes is a question about that tensor's queue.
-        refills = (op for op in self._everything if op.kind is OpKind.ALLOC and op.receiver is ref.memory.owner)
-        is_result = reader.kind is OpKind.STORE and any(op.loops == reader.loops for op in refills)
 
         def is_enough(write: Access) -> bool:
             long, short, is_aligned = length_of(write), length_of(access), equal(write[1].offset, ref.offset)
             if long is None or short is None or not is_measured(write, reader):
-                return is_aligned or all(each.offset.is_exactly(0) for _, each in stained)
+                return False
             if _is_mask(access) and write[0].has(Trait.WRITES_BITS):
                 long, short = count_of(write[0]) or long, count_of(reader) or short
-            return is_aligned and (is_result or equal(long, short))
+            return is_aligned and equal(long, short)
 
         def goal(other: Scene) -> Iterator[Term]:
             for write in writes:
@@ -216,6 +228,21 @@ class StaleLanes:
         if is_followed and length is not None and equal(write[1].offset, ref.offset):
             written = terms.offset(length) * _bits(self._read, scene)
             yield written >= self._fresh(scene) * _bits(access, scene)
+
+
+def _takes_whole_tensors(op: Op) -> bool:
+    """Such as `Tanh(y, x)`."""
+    return op.has(Trait.SMALL_SCRATCH) and all(isinstance(arg, Ref) for arg in op.args)
+
+
+def _plainly_wipes(write: Access, stained: Access) -> bool:
+    """Whether it writes over all that a call wrote, in whichever pass."""
+    (op, ref), long, short = write, length_of(write), length_of(stained)
+    if not equal(ref.offset, stained[1].offset):
+        return False
+    if _takes_whole_tensors(op):
+        return op.node is stained[0].node and not any(loop.changes(ref.offset) for loop in op.loops)
+    return long is not None and short is not None and equal(long, short) and _is_fixed(stained)
 
 
 def _is_missed(stained: Access, access: Access, writes: list[Access], scene: Scene) -> bool:

@@ -14,7 +14,7 @@ from kernlint.analyzer.ascend.analyses.budget import Budget
 from kernlint.analyzer.ascend.api import OPAQUE_KINDS, Trait
 from kernlint.analyzer.ascend.host.launched import launches_directly, launches_of
 from kernlint.analyzer.ascend.ir.buffers import exclusive
-from kernlint.analyzer.ascend.ir.conditions import for_other_keys
+from kernlint.analyzer.ascend.ir.conditions import for_other_launches
 from kernlint.analyzer.ascend.ir.events import Event, Op
 from kernlint.analyzer.ascend.ir.kernel import Kernel
 from kernlint.analyzer.cpp.includes import includers, lexed
@@ -36,7 +36,7 @@ def threads_beside(kernel: Kernel, events: Sequence[Event]) -> list[Op]:
 
     def is_apart(op: Op, event: Event) -> bool:
         is_fixed = not any(arm.condition.traits for arm in op.guards)
-        return (is_fixed and exclusive(op, event)) or for_other_keys(op.guards, event.guards)
+        return (is_fixed and exclusive(op, event)) or for_other_launches(op.guards, event.guards)
 
     starts = (op for op in kernel.ops(*OPAQUE_KINDS) if op.has(Trait.LAUNCHES))
     return [op for op in starts if not events or not all(is_apart(op, each) for each in events)]

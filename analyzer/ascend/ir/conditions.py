@@ -11,7 +11,7 @@ from kernlint.analyzer.ascend.ir.events import Arm, Branch, Event, Jump, Loop, R
 from kernlint.analyzer.symbolic.normal_form import Atom, polynomial_of, slope
 from kernlint.analyzer.symbolic.opcodes import COMPARISONS, Opcode
 from kernlint.analyzer.symbolic.polynomials import Polynomial
-from kernlint.analyzer.symbolic.values import Carried, Value
+from kernlint.analyzer.symbolic.values import LOADED, OPAQUE, Carried, Value
 
 _TYPE_TEST = re.compile(r"#(?:el)?if[\s(]*(ORIG_DTYPE_\w+)\s*==\s*(DT_\w+)[\s)]*")
 _PLAIN_TYPE = re.compile(r"float|half|bfloat16_t|u?int\d+_t")
@@ -212,6 +212,12 @@ def for_other_keys(some: Sequence[Arm], others: Sequence[Arm]) -> bool:
     """`if (key == 1) ...` and a later `if (key == 2) ...` exclude each other, as do tests for different types."""
     mine, theirs = ([_choices(arm.condition) for arm in arms if arm.taken] for arms in (some, others))
     return any(a and b and len({subject for subject, _ in a | b}) == 1 and not a & b for a in mine for b in theirs)
+
+
+def for_other_launches(some: Sequence[Arm], others: Sequence[Arm]) -> bool:
+    """Likewise, but not for a key that another core or a later pass may find different."""
+    mine, theirs = ([arm for arm in arms if not arm.condition.traits & ~(LOADED | OPAQUE)] for arms in (some, others))
+    return for_other_keys(mine, theirs)
 
 
 def _choices(condition: Value) -> set[tuple[object, object]]:

@@ -18,6 +18,7 @@ from kernlint.analyzer.cpp.lower_statements import PASTE
 from kernlint.analyzer.cpp.symbols import Symbols
 from kernlint.analyzer.cpp.syntax import Expr, Name, TypeName, Variable
 from kernlint.analyzer.cpp.types import ARITHMETIC, UNKNOWN_TYPE, Type
+from kernlint.analyzer.cpp.using import namespace_named_for
 from kernlint.analyzer.symbolic.arithmetic import CPP
 from kernlint.analyzer.symbolic.opcodes import Opcode
 from kernlint.analyzer.symbolic.scalars import BOOL, INT32, INT64
@@ -84,6 +85,10 @@ class NameLookup(TraceState):
         if found:
             return found, classes
         qualifiers = tuple([qualifier.name for qualifier in name.scope]) if name.scope else ()
+        if not qualifiers and len(candidates) > 1 and all(type(each) is Global for each in candidates):
+            named = namespace_named_for(name)
+            if named and (found := self.symbols.find(name.name, named, self.frame.namespace)):
+                return found, ()
         return self.symbols.find(name.name, qualifiers, self.frame.namespace), ()
 
     def in_classes(

@@ -7,7 +7,7 @@ from itertools import product
 
 from kernlint.analyzer.ascend.analyses.element_streams import SCALAR_ACCESSES
 from kernlint.analyzer.ascend.api import OPAQUE_KINDS, OpKind, Trait
-from kernlint.analyzer.ascend.ir.conditions import for_other_keys
+from kernlint.analyzer.ascend.ir.conditions import for_other_launches
 from kernlint.analyzer.ascend.ir.events import Loop, Op
 from kernlint.analyzer.ascend.ir.kernel import Kernel
 from kernlint.analyzer.ascend.ir.objects import Object, Ref
@@ -70,7 +70,7 @@ def _gm_accesses(kernel: Kernel, run: Loop) -> Iterator[Op]:
     """One for each tensor or pointer in GM that an operation has. What is not followed is taken to write."""
     uses_gm = any(ref.memory.space == "gm" for op in run.ops() for ref in op.reads + op.writes)
     for op in kernel.ops() if uses_gm else ():
-        if for_other_keys(op.guards, run.guards) or _is_excluded(op, run):
+        if for_other_launches(op.guards, run.guards) or _is_excluded(op, run):
             continue
         if op.kind is OpKind.UNKNOWN and any(
             isinstance(each, Object) and each.classes for each in (op.receiver, *op.args)

@@ -79,6 +79,7 @@ def ub_divisors(unit: TracedUnit, launches: Sequence[Tiled], places: Iterable[Pl
 class _Room:
     def __init__(self, unit: TracedUnit, launches: Sequence[Tiled], counts: Mapping[Place, int]) -> None:
         self._unit, self._launches, self._counts = unit, launches, counts
+        self._shortages: dict[frozenset[tuple[Knob, int]], int] = {}
         self._tiled = tiled = launches[0]
         sizes = [each.size for each in tiled.kernel.allocations if place(each) in counts]
         self._origins = tiled.origins(sizes)
@@ -127,7 +128,10 @@ class _Room:
 
     def _shortage(self, numbers: Mapping[Knob, int]) -> int:
         """In how many cases the buffers would not fit."""
-        return sum(len(excesses(each, each, supposing(each, numbers), self._counts)) for each in self._launches)
+        if (key := frozenset(numbers.items())) not in self._shortages:
+            found = (excesses(each, each, supposing(each, numbers), self._counts) for each in self._launches)
+            self._shortages[key] = sum(map(len, found))
+        return self._shortages[key]
 
     def _tightest(self, divisors: Sequence[Knob]) -> dict[Knob, int]:
         """Each type may have a divisor of its own. Empty if no few of them are enough."""

@@ -17,6 +17,7 @@ from kernlint.analyzer.cpp.types import is_element_size, size_of
 from kernlint.analyzer.symbolic.normal_form import polynomial_of
 from kernlint.analyzer.symbolic.opcodes import CONVERSIONS, OPERATORS, ORDERINGS, Opcode
 from kernlint.analyzer.symbolic.values import Value
+from kernlint.fixers.ascend.footprints import length_of
 from kernlint.fixers.ascend.tuning.ub_fit import collisions, placed_room
 from kernlint.fixers.registry import Refusal
 
@@ -43,7 +44,8 @@ class Sizes:
         for before, after in zip(self._old.cases, self._new.cases, strict=True):
             for reason in (*self._narrowed(after), *self._misaligned(before, after), *self._overruns(before, after)):
                 raise Refusal(reason)
-            for reason in collisions(self._new, after, self._changed):
+            outside = self._left_outside(before, after) if self._shrinks else ()
+            for reason in (*collisions(self._new, after, self._changed), *outside):
                 raise Refusal(reason)
 
     def _lost_remainders(self) -> Iterator[str]:
@@ -166,6 +168,19 @@ class Sizes:
                 is_short = any(each not in self._changed and after.of(each).low < needed for each in rooms)
                 if is_short or (not rooms and placed_room(ref, self._new, after) < needed):
                     yield f"line {new.span.line} would need more of `{ref.memory.name}`, whose size stays"
+
+    def _left_outside(self, before: ChipRanges, after: ChipRanges) -> Iterator[str]:
+        """Places and lengths that stay, in a buffer that shrinks."""
+        sizes = zip(self._old.kernel.allocations, self._new.kernel.allocations, strict=True)
+        rooms = {new: (before.of(old.size).high, after.of(new.size).high) for old, new in sizes}
+        for op in (each for each in self._new.kernel.ops() if after.may_reach(each)):
+            for ref in (each for each in self._tensors(op) if each.offset not in self._changed):
+                start, length = after.of(ref.offset).low, length_of((op, ref))
+                least, most = after.of(length) if length is not None else (1, 1)
+                end = start + (most if start and most != inf else max(1, least))
+                sized = (rooms[each] for each in self._new.allocations_of(ref) if after.may_reach(each.op))
+                if any(now < min(end, then) and start < then for then, now in sized):
+                    yield f"line {op.span.line} uses a fixed part of `{ref.memory.name}`, which would end before that"
 
     def _tensors(self, op: Op) -> list[Ref]:
         in_ub = [ref for ref in op.reads + op.writes if ref.memory.space == "ubuf"]

@@ -188,6 +188,36 @@ def test_the_events_that_are_left_go_to_the_loads_that_can_start_early(tmp_path,
     assert "(second_, 2," not in fixed
 
 
+STAGES = "for (int j = 0; j < 2; j++) { if (j == %d) gain_.FreeTensor(h); if (j == %d) Add(y, y, h, 8); }"
+
+
+@pytest.mark.parametrize(
+    ("use", "is_doubled"),
+    [(STAGES % (1, 0), True), (STAGES % (0, 1), False), ("gain_.FreeTensor(h); Add(y, y, g, 8);", False)],
+)
+def test_a_tensor_that_is_used_after_its_return_relies_on_the_other_queues(tmp_path, use, is_doubled):
+    load = "auto g = gain_.AllocTensor<float>(); DataCopy(g, xGm_, 8); gain_.EnQue(g); auto h = gain_.DeQue<float>();"
+    text = edited(
+        SCALE,
+        after(MEMBERS, "TQue<TPosition::VECIN, 1> gain_;"),
+        after(OUT_BUFFER, "pipe_.InitBuffer(gain_, 1, 32);"),
+        after(MULS, load + use),
+    )
+    assert ("(inQueue_, 2," in attempt(program(tmp_path, text))[1]) == is_doubled
+
+
+def test_a_structure_may_be_larger_than_any_element(tmp_path):
+    text = edited(
+        SCALE,
+        after("TILE = 2048;", "struct Record { float values[TILE + 8]; };"),
+        ("TILE * sizeof(float));", "2 * TILE * sizeof(float));"),
+        (MULS, "Duplicate(y, 1.0f, 2 * TILE); " + MULS),
+        before("DataCopyPad(yGm_[offset], y, copy);", "copy.blockLen = sizeof(Record);"),
+    )
+    fixed = attempt(program(tmp_path, text))[1]
+    assert "(outQueue_, 2," not in fixed or "PipeBarrier<PIPE_MTE3>" in fixed
+
+
 READS_BACK = r"stored in an earlier pass"
 SEVEN_MORE = [after(MEMBERS, "TQue<TPosition::VECIN, 1> more_;"), after(OUT_BUFFER, "pipe_.InitBuffer(more_, 7, 32);")]
 REFUSALS = {
@@ -198,6 +228,17 @@ REFUSALS = {
     "an #if arm fills UB": (
         [SCRATCH, after(OUT_BUFFER, "#if BIG\npipe_.InitBuffer(scratch_, 232 * 1024);\n#endif")],
         r"would take .* bytes",
+    ),
+    "fewer rows than a maximum reads": (
+        [
+            ("copy{1, static_cast<uint32_t>(count * sizeof(float)),", "copy{uint16_t(count / 64), 256,"),
+            (MULS, "ReduceMax(y, x, y, TILE);"),
+        ],
+        r"left in `inQueue_`",
+    ),
+    "fewer repeats than a store takes": (
+        [(MULS, "Abs(y, x, 64, count / 64, {1, 1, 8, 8});"), ("CopyOut(offset, count)", "CopyOut(offset, TILE)")],
+        r"left in `outQueue_`",
     ),
     "ninth buffer at a position": (SEVEN_MORE, r"VECIN queues would have 9 buffers"),
     "padding cleared once": (

@@ -54,6 +54,7 @@ __global__ __aicore__ void entry(GM_ADDR a, GM_ADDR b, GM_ADDR c, uint32_t n, ui
 """
 DEFAULTS = {"head": "for (uint32_t i = 0; i < n_; i++)", "room": "4096", "type": "int32_t"}
 TAKE = "y.SetValue(i, xGm_.GetValue(at.GetValue(i)));"
+BY_STAGE = "for (int stage = 0; stage < 2; stage++) { if (stage == 0) { xGm_.SetValue(3, 1); } if (stage == 1) {"
 PREVIOUS = "int32_t last = -1;"
 LAUNCH = "void Start(GM_ADDR a, GM_ADDR b, GM_ADDR c) { entry<<<1, %s, 0>>>(a, b, c, 1000, 0); }"
 
@@ -125,6 +126,7 @@ def test_what_is_written(tmp_path, body, parts, expected):
         ("last += xGm_(at(i)); y(i) = last;", {"before": PREVIOUS}, "more of those before it"),
         ("last = at(i); y(i) = xGm_(last);", {"before": PREVIOUS, "after": "y(0) = last;"}, "may be used after"),
         (TAKE, {"before": "xGm_.SetValue(3, 1);"}, "through a cache"),
+        (TAKE, {"before": BY_STAGE, "after": "} }"}, "through a cache"),
         (TAKE, {"room": "200 * 1024"}, "leaves 128 KiB"),
         (TAKE, {"room": "200 * 1024", "host": LAUNCH % "64"}, "leaves 128 KiB"),
         (TAKE, {"room": "220 * 1024", "host": LAUNCH % "nullptr"}, "leaves 32 KiB"),

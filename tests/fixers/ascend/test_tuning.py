@@ -1,5 +1,6 @@
 """Tiles, cores and second buffers that are set together with the host."""
 
+import re
 import shutil
 
 import pytest
@@ -131,6 +132,18 @@ def test_a_way_out_for_no_work_costs_no_guard_or_barrier(tmp_path, host, kernel)
     assert refusals == []
     assert "Queue_, 2," in text
     assert "PIPE_MTE3" not in text
+
+
+@pytest.mark.parametrize(("place", "written"), [("tile_", ["ubBytes / width / 13)"]), ("29440", [])])
+def test_a_divisor_grows_until_the_tile_is_aligned_and_fixed_places_must_still_fit(tmp_path, place, written):
+    # 10 would make room, but for tiles that end inside a block.
+    kernel = [
+        ("TPipe pipe_;", "TPipe pipe_; TBuf<> spare_;"),
+        ("slope_ = ", "pipe_.InitBuffer(spare_, 6 * tile_ * sizeof(T)); slope_ = "),
+        ("Mul(y, y, x, count);", f"auto s = spare_.template Get<T>()[{place}]; Abs(s, x, count); Mul(y, y, s, count);"),
+    ]
+    text = proposed(operator(tmp_path, "soft_gate", [(DIVISION, "ubBytes / width / 8")], kernel), BUFFERS)[1]
+    assert re.findall(r"ubBytes / .*\)", text) == written
 
 
 def test_a_tile_that_is_summed_keeps_its_length(tmp_path):

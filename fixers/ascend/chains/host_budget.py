@@ -28,7 +28,7 @@ from kernlint.analyzer.symbolic.opcodes import Opcode
 from kernlint.analyzer.symbolic.scalars import UINT16
 from kernlint.analyzer.symbolic.values import Value, walk_all
 from kernlint.fixers.ascend.chains.host_text import Lowering, lowered
-from kernlint.fixers.ascend.chains.host_users import check_other_entry_points, check_other_uses
+from kernlint.fixers.ascend.chains.host_users import check_other_uses
 from kernlint.fixers.ascend.chains.rewrite import Rewrite
 from kernlint.fixers.ascend.host_sizes import by_pipe
 from kernlint.fixers.ascend.tuning.room import is_room, ub_divisors
@@ -79,7 +79,6 @@ class HostBudget:
             raise Refusal("a longer copy would not fit the 16 bits of its length")
         tiled, rewrite = self._launches[0], self._rewrite
         knobs = [each.knob for each in changes]
-        check_other_entry_points(knobs, self._launches, self._unit)
         for knob in knobs:
             check_other_uses(knob, self._divisions, tiled, self._unit)
         title, edits = lowered(changes, tiled, self._unit, rewrite)

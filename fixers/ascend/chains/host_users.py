@@ -5,41 +5,19 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Sequence
 
-from kernlint.analyzer.ascend.host.launched import tilings_for
-from kernlint.analyzer.ascend.ir.translation_unit import TranslationUnit
-from kernlint.analyzer.ascend.tuning.knobs import Knob, literals
+from kernlint.analyzer.ascend.tuning.knobs import Knob
 from kernlint.analyzer.ascend.tuning.tiled import Tiled
 from kernlint.analyzer.ascend.unit import TracedUnit
-from kernlint.analyzer.build.folders import host_folder
 from kernlint.analyzer.cpp.includes import lexed
 from kernlint.analyzer.cpp.symbols import outline
 from kernlint.analyzer.source import Span
 from kernlint.analyzer.symbolic.opcodes import Opcode
-from kernlint.analyzer.symbolic.values import Value, walk_all
+from kernlint.analyzer.symbolic.values import Value
 from kernlint.fixers.ascend.tuning.other_users import uses_of
-from kernlint.fixers.ascend.users import files_using
 from kernlint.fixers.registry import Refusal
 
 _TESTS_FOR_ZERO = re.compile(rb"\s*(?:[=!<]=|>)\s*0[uUlL]*\s*[,)|&?]")
 _LOGS = re.compile(rb"LOG[A-Z_]*\s*\(|printf")
-
-
-def check_other_entry_points(knobs: Sequence[Knob], launches: Sequence[Tiled], unit: TracedUnit) -> None:
-    """Another chip may have a kernel of its own, which keeps its scratch. Raises `Refusal`."""
-    project, host, traced = unit.project, host_folder(unit.source.path), files_using([unit.source.path], unit)
-    places = {(span.path, span.start) for knob in knobs for span in knob.spans}
-    chips, names = {each.tiling.chip for each in launches}, {each.tiling.name for each in launches}
-    for path in project.files_under(host.with_name("op_kernel")) if host else ():
-        if path in traced or path.suffix not in (".cpp", ".cc") or b"__global__" not in project.source(path).data:
-            continue
-        for tiling in tilings_for(TranslationUnit(project.source(path), project, unit.options)):
-            if tiling.chip in chips and any(each.stem == f"{path.stem}_apt" for each in traced):
-                continue  # That file takes its place on this chip.
-            numbers = literals(walk_all(tiling.fields.values()), project)
-            if any((span.path, span.start) in places for _, span in numbers) or (
-                tiling.problem and tiling.name in names
-            ):
-                raise Refusal(f"it also sizes the tiles of {path.name} on {tiling.chip.name}")
 
 
 def check_other_uses(knob: Knob, divisions: Collection[Value], tiled: Tiled, unit: TracedUnit) -> None:

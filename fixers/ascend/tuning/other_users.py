@@ -6,7 +6,9 @@ from collections.abc import Sequence
 from itertools import pairwise
 from pathlib import Path
 
+from kernlint.analyzer.ascend.host.launched import tilings_for
 from kernlint.analyzer.ascend.ir.events import Call
+from kernlint.analyzer.ascend.ir.translation_unit import TranslationUnit
 from kernlint.analyzer.ascend.tuning.knobs import Knob, constant_around
 from kernlint.analyzer.ascend.tuning.tiled import Tiled
 from kernlint.analyzer.ascend.unit import TracedUnit
@@ -16,6 +18,8 @@ from kernlint.analyzer.cpp.includes import lexed
 from kernlint.analyzer.cpp.symbols import outline
 from kernlint.analyzer.cpp.tokens import Tokens
 from kernlint.analyzer.source import Span
+from kernlint.analyzer.symbolic.values import walk_all
+from kernlint.analyzer.targets import ASCEND950
 from kernlint.fixers.ascend.users import files_using
 from kernlint.fixers.registry import Refusal
 
@@ -44,6 +48,24 @@ def check_other_users(knob: Knob, unit: TracedUnit, launches: Sequence[Tiled]) -
                     names += {receiver}.difference(names)
                 elif around and not _is_followed(use, around, traced, callers, unit):
                     raise Refusal(f"`{name}` is also used at {use.path.name}:{use.line}, for something else")
+
+
+def check_other_entry_points(places: Sequence[Span], unit: TracedUnit, launches: Sequence[Tiled]) -> None:
+    """Another chip may have a kernel of its own that the same host lines tile. Raises `Refusal`."""
+    project, host, traced = unit.project, host_folder(unit.source.path), files_using([unit.source.path], unit)
+    lines, names = {(each.path, each.line) for each in places}, {each.tiling.name for each in launches}
+    for path in project.files_under(host.with_name("op_kernel")) if host else ():
+        if path in traced or path.suffix not in (".cpp", ".cc") or b"__global__" not in project.source(path).data:
+            continue
+        for tiling in tilings_for(TranslationUnit(project.source(path), project, unit.options)):
+            # A file that ends in `_apt` takes the place of its namesake on the 950, and only there.
+            is_replaced = any(each.stem == f"{path.stem}_apt" for each in traced)
+            if is_replaced if tiling.chip == ASCEND950 else path.stem.endswith("_apt"):
+                continue
+            spans = (each.span for each in walk_all(filter(None, [*tiling.fields.values(), tiling.cores])))
+            is_unread = tiling.problem and tiling.name in names
+            if is_unread or any(each and (each.path, each.line) in lines for each in spans):
+                raise Refusal(f"it also sizes the tiles of {path.name}")
 
 
 def without_other_users(knob: Knob, unit: TracedUnit, launches: Sequence[Tiled]) -> Knob:

@@ -15,7 +15,7 @@ from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.edits import Edit, apply_edits
 from kernlint.analyzer.source import Span
 from kernlint.analyzer.symbolic.values import Value
-from kernlint.fixers.ascend.tuning.other_users import check_other_users
+from kernlint.fixers.ascend.tuning.other_users import check_other_entry_points, check_other_users
 from kernlint.fixers.ascend.tuning.pinned import pinned_by_tests
 from kernlint.fixers.ascend.tuning.same_work import check_same_work
 from kernlint.fixers.ascend.tuning.sizes import Sizes
@@ -69,6 +69,7 @@ class Setting:
         for knob in self.knobs:
             check_other_users(knob, self.unit, self.before)
         places = [edit.span for edit in self.edits]
+        check_other_entry_points(places, self.unit, self.before)
         proofs = list(self.proved)
         for old, new, influence in zip(self.before, self.after, self._influences, strict=True):
             if reason := dependence_on_split(influence):

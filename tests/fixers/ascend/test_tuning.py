@@ -340,3 +340,11 @@ def test_a_tiling_test_that_pins_a_changed_value_is_named(tmp_path, rule, test, 
     (knob, *_) = (tile_knobs if rule == TILE else core_knobs)(tiled)
     note = pinned_by_tests(Influence(tiled, knob.literals_in(tiled)))
     assert f"exact values of {pinned}," in note if pinned else note is None
+
+
+@pytest.mark.parametrize("rule", [TILE, CORES])
+def test_a_number_that_also_tiles_another_chips_kernel_stays(tmp_path, rule):
+    path = operator(tmp_path, "triple", [('("ascend910b")', '("ascend910b").AddConfig("ascend950")')])
+    kernel = path / "op_kernel" / "triple.cpp"
+    kernel.with_stem("triple_apt").write_text(kernel.read_text().replace("outQueue_, 2, tile_", "outQueue_, 2, 128"))
+    assert proposed(kernel, rule) == (["it also sizes the tiles of triple_apt.cpp"], "")

@@ -17,6 +17,7 @@ from kernlint.analyzer.ascend.analyses.scalar_loops import scalar_loops
 from kernlint.analyzer.ascend.analyses.unrolled_loops import unrolled_before
 from kernlint.analyzer.ascend.api import BLOCK_BYTES, OpKind, Returns, call_named, scalar_call_named
 from kernlint.analyzer.ascend.api.scalar_forms import FUNCTION_FORMS
+from kernlint.analyzer.ascend.ir.conditions import mostly_makes_fewer
 from kernlint.analyzer.ascend.ir.cores import cores_passing
 from kernlint.analyzer.ascend.ir.events import Arm, Branch, Call, Jump, Loop, Op
 from kernlint.analyzer.ascend.ir.kernel import Kernel
@@ -28,7 +29,6 @@ from kernlint.analyzer.symbolic.normal_form import polynomial_of
 from kernlint.analyzer.symbolic.opcodes import COMPARISONS, CONVERSIONS, Opcode
 from kernlint.analyzer.symbolic.overflow import equal
 from kernlint.analyzer.symbolic.polynomials import Polynomial
-from kernlint.analyzer.symbolic.ranges import Ranges
 from kernlint.analyzer.symbolic.values import Carried, Value, walk_all
 
 FEWEST_ELEMENTS = 32
@@ -79,10 +79,8 @@ def is_on_a_cube_core(loop: Loop, kernel: Kernel) -> bool:
 
 def _is_long(loop: Loop, kernel: Kernel) -> bool:
     assert loop.trips is not None
-    most = Ranges(kernel.unit.options.bounds).of(loop.trips).high if loop.most_trips is None else loop.most_trips
     is_over_cores = scalar_call_named(loop.trips.bare.name).returns in (Returns.CORE_INDEX, Returns.CORE_COUNT)
-    # One that is cut off at just that many mostly makes fewer.
-    is_long = most > FEWEST_ELEMENTS or loop.trips.is_exactly(FEWEST_ELEMENTS)
+    is_long = not mostly_makes_fewer(loop, FEWEST_ELEMENTS, kernel.unit.options.bounds)
     return is_long and not (is_over_cores or _is_padding(loop.trips) or _is_within_a_block(loop.trips))
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from kernlint.analyzer.ascend.analyses.budget import largest
 from kernlint.analyzer.ascend.api import BLOCK_BYTES, MemoryExtent, OpKind, Trait
+from kernlint.analyzer.ascend.ir.conditions import mostly_makes_fewer
 from kernlint.analyzer.ascend.ir.events import Call, Copy, Event, Jump, Loop, Op
 from kernlint.analyzer.ascend.ir.kernel import Kernel
 from kernlint.analyzer.cpp.types import is_element_size
@@ -86,7 +87,7 @@ def row_copies(kernel: Kernel, kind: OpKind) -> Iterator[RowCopy]:
         assert op.copy is not None
         is_strided = _is_one_strided_copy(RowCopy(kernel, op, op.copy, op.loops[0]))
         loop = op.loops[0] if is_strided else _row_loop(kernel, op, op.copy)
-        if loop is None or loop.trips is None or (loop.trips.const is not None and loop.trips.const < _FEWEST_ROWS):
+        if loop is None or loop.trips is None or mostly_makes_fewer(loop, _FEWEST_ROWS, kernel.unit.options.bounds):
             continue
         if loop.jumps or may_be_skipped(op, loop) or loop.ops(OpKind.SYNC_CORES):
             continue

@@ -11,6 +11,7 @@ from kernlint.analyzer.ascend.ir.events import Arm, Branch, Event, Jump, Loop, R
 from kernlint.analyzer.symbolic.normal_form import Atom, polynomial_of, slope
 from kernlint.analyzer.symbolic.opcodes import COMPARISONS, Opcode
 from kernlint.analyzer.symbolic.polynomials import Polynomial
+from kernlint.analyzer.symbolic.ranges import Bounds, Ranges
 from kernlint.analyzer.symbolic.values import LOADED, OPAQUE, Carried, Value
 
 _TYPE_TEST = re.compile(r"#(?:el)?if[\s(]*(ORIG_DTYPE_\w+)\s*==\s*(DT_\w+)[\s)]*")
@@ -195,6 +196,18 @@ class Guards:
         if constraints not in self._is_live:
             self._is_live[constraints] = not contradict(constraints, constraints)
         return self._is_live[constraints]
+
+
+def mostly_makes_fewer(loop: Loop, passes: int, bounds: Bounds) -> bool:
+    """Whether its count, or a test of that on the way to it, holds a loop under some passes or cuts it off there."""
+    if loop.trips is None:
+        return False
+    if (fixed := loop.most_trips) is not None:
+        return fixed < passes or (fixed == passes and loop.trips.const is None)
+    tests = (each for each in Guards().of(loop) if each.op is Opcode.LT)
+    negative = (each.difference if each.holds else each.difference * -1 - 1 for each in tests)
+    limits = ((polynomial_of(loop.trips) - each - 1).constant for each in negative)
+    return any(each is not None and each <= passes for each in (Ranges(bounds).of(loop.trips).high, *limits))
 
 
 def leaves_before(first: Event, second: Event) -> bool:

@@ -97,6 +97,8 @@ class Object:
     """Whether the trace saw it made. Otherwise its members start out unknown."""
     escaped: bool = False
     """Whether code that the model could not follow may have used it."""
+    picked_by: int = 0
+    """If it stands for one of several objects, the traits of the condition or index that says which."""
     memory: Memory | None = None
     closure: tuple[Lambda, dict[str, Cell | Type]] | None = None
 

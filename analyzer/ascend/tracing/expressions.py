@@ -144,7 +144,9 @@ class Expressions(NameLookup):
             return base
         if base.kind != "array":
             # It is new at each use. Were it as old as its pointer, a loop would try for ever to carry its members.
-            return Object(base.kind, base.name, base.type, self.clock, classes=base.classes, memory=base.memory)
+            element = Object(base.kind, base.name, base.type, self.clock, classes=base.classes, memory=base.memory)
+            element.picked_by = base.picked_by | index.traits
+            return element
         # A `TBuf` holds nothing that a call on an unknown element could change.
         is_buffer = api.OBJECT_KINDS.get(base.type.name) == "buffer"
         if index.const is not None and (is_buffer or ANY_ELEMENT not in base.fields):
@@ -154,6 +156,9 @@ class Expressions(NameLookup):
         traits = index.traits | self.loop_traits
         if isinstance(cell.value, Value):
             return unknown(node, cell.value.type, traits)
+        if isinstance(cell.value, Object) and index.traits & self.loop_traits:
+            cell.value.picked_by |= index.traits
+            self.overwrite_members(cell.value, node)
         return self.fresh(base.type, base.name, base.node, base) if isinstance(cell.value, Ref) else cell
 
     def access(self, kind: OpKind, address: Ref, node: Expr, args: tuple[Held, ...] = ()) -> Value:

@@ -439,6 +439,10 @@ class NameLookup(TraceState):
                     cell.value.memory.is_unset = owner.constructed and not owner.escaped and variable.value is None
                 elif isinstance(cell.value, Object) and not kind.pointer and not variable.type.reference:
                     cell.value.constructed = owner.constructed and cell.value.kind != "record"
+        if isinstance(cell.value, Object):
+            cell.value.picked_by |= owner.picked_by
+        elif isinstance(cell.value, Value) and (loops := owner.picked_by & self.loop_traits):
+            cell.value = Value(Opcode.UNKNOWN, (), cell.value.type, cell.value.node, name, traits=OPAQUE | loops)
         owner.fields[name] = cell
         return cell
 

@@ -151,7 +151,9 @@ def either(condition: Value, then: Held, otherwise: Held, node: Node | None = No
         if isinstance(side, Object):
             side.escaped = True
     if isinstance(then, Object) and isinstance(otherwise, Object):
-        return Object(then.kind, then.name, then.type, then.born, then.node, classes=then.classes, escaped=True)
+        made = Object(then.kind, then.name, then.type, then.born, then.node, classes=then.classes, escaped=True)
+        made.picked_by = condition.traits | then.picked_by | otherwise.picked_by
+        return made
     return unknown(node, traits=condition.traits)
 
 

@@ -9,7 +9,7 @@ from kernlint.analyzer.ascend.api import OpKind
 from kernlint.analyzer.ascend.ir.events import Op
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.symbolic.overflow import equal
-from kernlint.fixers.ascend.batching.call_site import flat
+from kernlint.fixers.ascend.batching.call_site import check_no_side_effects, flat
 from kernlint.fixers.ascend.batching.row_buffer import RowBuffer
 from kernlint.fixers.ascend.statements import whole_statement
 from kernlint.fixers.registry import Refusal
@@ -28,6 +28,7 @@ def check_in_step(group: Sequence[RowBuffer]) -> None:
     first = group[0]
     for each in group[1:]:
         one, other = first.allocation, each.allocation
+        check_no_side_effects(other.op.argument(2), each.unit)  # Only the first size is still worked out.
         is_alike = equal(one.size, other.size) and equal(one.count, other.count)
         is_beside = each.buffer.parent is first.buffer.parent and each.is_in_one_function == first.is_in_one_function
         if not (is_alike and is_beside and _in_one_block(one.op, other.op) and _in_one_block(first.free, each.free)):

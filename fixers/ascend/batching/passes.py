@@ -14,6 +14,7 @@ from kernlint.fixers.ascend.batching.call_site import flat
 from kernlint.fixers.ascend.conversions import start_as_held
 from kernlint.fixers.ascend.formulas import formula, spelled
 from kernlint.fixers.ascend.hoisting.variables import callees
+from kernlint.fixers.ascend.statements import named_by_macros
 from kernlint.fixers.ascend.writing import operand
 from kernlint.fixers.registry import Refusal
 
@@ -82,10 +83,13 @@ def names_only_members(node: syntax.Node, found: RowCopy) -> bool:
     is_foreign = any(each.name in through and symbols.owner(each) is symbols.owner(one) for each in called)
     if is_foreign or (one.namespace, one.owner_args) != (other.namespace, other.owner_args):
         return False
-    own = {each.name for it in (one, other) for each in (*it.parameters, *it.body.locals)}
+    # A structured binding is one variable, whose name lists several.
+    declared = (each.name for it in (one, other) for each in (*it.parameters, *it.body.locals))
+    own = set(Tokens(" ".join(declared)).distinct)
     own |= {each.name for it in (one, other) for each in it.body.aliases}
     own |= {each.name for it in (one, other) for each in it.template} - set(one.owner_args)
-    return holds_before(node, loop) and own.isdisjoint(Tokens(node.text).distinct)
+    words = Tokens(node.text).distinct
+    return holds_before(node, loop) and own.isdisjoint({*words, *named_by_macros(words, symbols)})
 
 
 def _is_visible(node: syntax.Node, found: RowCopy) -> bool:

@@ -62,6 +62,40 @@ def test_queues_that_differ_are_batched_one_by_one(folder, change):
     assert first_candidate(folder, edited(SUBTRACT, change)).title.endswith("through `aQueue_`")
 
 
+def test_sizes_that_a_helper_adds_up_are_each_worked_out(folder):
+    text = SUBTRACT.replace("1, padded_ * sizeof(float))", "1, Take(padded_ * sizeof(float)))")
+    helper = "uint32_t used_; __aicore__ uint32_t Take(uint32_t bytes) { used_ += bytes; return bytes; }"
+    assert first_candidate(folder, edited(text, after("private:", helper))).title.endswith("through `aQueue_`")
+
+
+@pytest.mark.parametrize(
+    ("declared", "picked"),
+    [
+        ("Plan one{0, 0}, two{8, 0}; const Plan& part = r < 5 ? one : two;", "part"),
+        ("Plan one{0, 0}, two{8, 0}; Plan* part = &one; if (r < 5) part = &two;", "(*part)"),
+        ("const Plan parts[2] = {{0, 0}, {8, 0}};", "parts[r < 5]"),
+        ("", "parts_[r % 2]"),
+        ("", "pointer_[r % 2]"),
+    ],
+)
+def test_a_member_of_a_structure_that_each_row_picks_is_no_fixed_offset(folder, declared, picked):
+    def loaded(offset):
+        members = after("private:", "Plan parts_[2]; const Plan* pointer_;")
+        copy = ("DataCopyPad(a, aGm_[", f"{declared} DataCopyPad(a, aGm_[{offset}.rows + ")
+        return first_candidate(folder, edited(SUBTRACT, members, copy)).title
+
+    assert "aQueue_" not in loaded(picked)
+    assert "aQueue_" in loaded("parts_[cols_ % 2]")
+
+
+@pytest.mark.parametrize("picked", ["r < 5 ? pad : ones", "pads[r % 2]"])
+def test_padding_that_each_row_picks_is_refused(folder, picked):
+    kind = "DataCopyPadExtParams<float>"
+    others = f"{kind} ones{{true, 0, 3, 1.0f}}; {kind} pads[2] = {{pad, ones}}; const {kind} own = {picked};"
+    with pytest.raises(Refusal, match="the padding changes"):
+        first_candidate(folder, edited(SUBTRACT, after("0.0f};", others), ("row, pad);", "row, own);")))
+
+
 @pytest.mark.parametrize(
     ("old", "new", "reason"),
     [
@@ -86,6 +120,9 @@ def test_a_length_cut_to_16_bits_is_batched_only_if_long_rows_go_alone(folder):
 def test_the_distance_between_rows_may_be_a_member_that_a_helper_reads(folder):
     (data,) = apply_edits(first_candidate(folder, WINDOW, per_row_store).edits).values()
     assert b"gmGap = width * sizeof(float) - 80;" in data
-    for change in (("gm[Place(r)]", "gm[other.Place(r)]"), after("other)\n    {", "const uint32_t width = 7;")):
+    hidden, bound = (after("other)\n    {", f"const auto {each};") for each in ("width = 7", "[width, l] = other"))
+    for change in (("gm[Place(r)]", "gm[other.Place(r)]"), hidden, bound):
         with pytest.raises(Refusal, match="depends on `width`"):
             first_candidate(folder, edited(WINDOW, change), per_row_store)
+    with pytest.raises(Refusal, match="depends on `PITCH`"):
+        first_candidate(folder, edited(f"#define PITCH width\n{WINDOW}", ("* width", "* PITCH"), hidden), per_row_store)

@@ -100,6 +100,11 @@ class _Worker:
             for descriptor in descriptors:
                 os.close(descriptor)
 
+    @property
+    def has_ended(self) -> bool:
+        """The system may kill it between jobs."""
+        return not self._thread.is_alive()
+
     def idle(self) -> None:
         """It stops unless it is asked again in time."""
 
@@ -147,7 +152,7 @@ def perform(job: Job, limits: Limits = DEFAULT_LIMITS) -> tuple[Any, float]:
     """The job's result, or a `WorkerFailure`, and the CPU time that it took."""
     with _lock:
         worker = _workers.pop(os.getpid(), None)
-        if worker and worker.limits.memory_bytes != limits.memory_bytes:
+        if worker and (worker.has_ended or worker.limits.memory_bytes != limits.memory_bytes):
             worker.stop()
             worker = None
         worker = worker or _Worker(limits)

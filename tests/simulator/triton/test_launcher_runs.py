@@ -11,6 +11,7 @@ from support.launchers import kinds, needs_torch, sim, write
 
 from kernlint.analyzer.options import Options
 from kernlint.analyzer.project import Project
+from kernlint.simulator import spawning
 from kernlint.simulator.triton import worker
 from kernlint.simulator.triton.outcomes import Ending, RunOptions
 from kernlint.simulator.triton.runner import TritonRunner
@@ -250,6 +251,15 @@ def test_a_program_on_each_multiprocessor_runs_to_its_end(tmp_path, capsys):
         return y
     """
     assert kinds(sim(capsys, write(tmp_path / "kernel.py", text))[1]) == ["unwritten-output"]
+
+
+def test_a_worker_that_was_killed_between_jobs_is_replaced(tmp_path):
+    path = write(tmp_path / "kernel.py", COPY)
+    assert only_run(path, "x=float32[8]").is_clean
+    spawning.stop_server()
+    for each in worker._workers.values():
+        each._thread.join(30)
+    assert only_run(path, "x=float32[9]").is_clean
 
 
 def test_the_worker_stops_when_it_is_idle(tmp_path, monkeypatch):

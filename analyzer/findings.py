@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Generic, Self, TypeVar, cast
 
@@ -37,6 +37,8 @@ class Finding(Generic[Subject_co]):
     """Filled in by the runner."""
     assumption: str = ""
     """Set by `assuming`."""
+    suppressed: Collection[Span] = field(default=(), compare=False)
+    """The rule's suppressed findings in the file. Filled in for a fixer, which may take on several at once."""
 
     def assuming(self, guess: Guessed[object]) -> Finding[None]:
         """This finding as one that rests on a guess: it is at most a warning, says what it assumes, and has no fix."""

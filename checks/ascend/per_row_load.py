@@ -25,18 +25,18 @@ __aicore__ inline void Read(GlobalTensor<float> gm, LocalTensor<float> ub, uint1
 Rows of unknown length that adjoin in UB already; declare `bounds` if they are short. A loop that stands in for a
 strided copy in another arm of its function.
 Tiles of 4 KB or more, and lengths named like a tile or a model's width, unless each pass scatters one row by an index.
-Lengths from the tiling are told from tiles as for `per-row-store`.
+A length from the tiling counts as a row's under the same conditions as for `per-row-store`.
 Gathers; loops that skip rows, wait for other cores or make fewer than 8 passes; and copies that already move several
 rows. Nor a small load beside a tile-sized one, or in a pass that streams a long row in an inner loop or works in
 nested loops.
 
 ## Fix
 As for `per-row-store`: one strided copy replaces a loop that only loads, or fills a batch of slots in the queue or
-`TBuf`. A pass's loads into queues of one size are batched together, with one counter.
+`TBuf`. A pass's loads into queues of one size are batched together, with one counter, unless they are suppressed.
 
-It is also refused where the padding changes from row to row or is set in a helper that wraps the copy, where the loop
-writes to its own input elsewhere than in the row at hand, and where a queue's rows are scattered by indices, which may
-repeat.
+The fix is also refused where the padding changes from row to row or is set in a helper that wraps the copy, where
+the loop writes to its own input elsewhere than in the row at hand, and where a queue's rows are scattered by indices,
+which may repeat.
 """
 
 from collections.abc import Iterator

@@ -78,7 +78,7 @@ int main()
 ## Not reported
 A tile is small if no launch gives it over 4 KiB, the kernel takes at most half of UB, and a core may make 4 passes.
 The limit is 8 KiB where the tiles stay in one place in UB, with no queue that could get a second buffer.
-That is read from the operator's host code, or from the `main()` in the kernel's file. The rule stays silent on:
+All this is read from the operator's host code, or from the `main()` in the kernel's file. The rule stays silent on:
 
 - a kernel with neither, and on [hosts that are not read](../tuning.md#which-hosts-are-read);
 - a tile that no one number in the source sets;

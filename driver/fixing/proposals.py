@@ -81,7 +81,9 @@ class Proposer:
             return self._candidates[diagnostic]
         try:
             fixer = fixer_for(diagnostic.rule, self._linted.rules[diagnostic.rule].language)
-            candidates = list(fixer(self._linted.findings[diagnostic], self._linted.model)) if fixer else []
+            suppressed = self._linted.suppressed.get(diagnostic.rule, ())
+            finding = replace(self._linted.findings[diagnostic], suppressed=suppressed)
+            candidates = list(fixer(finding, self._linted.model)) if fixer else []
         except Refusal:
             raise
         except SourceError as error:

@@ -29,6 +29,8 @@ class Linted:
     findings: dict[Diagnostic, Finding] = field(default_factory=dict)
     rules: dict[str, Rule] = field(default_factory=dict)
     """The rules that ran."""
+    suppressed: dict[str, list[Span]] = field(default_factory=dict)
+    """By rule."""
 
     def result(self) -> FileResult:
         if self.model is None:
@@ -102,7 +104,9 @@ def _lint(job: Job, project: Project, summarise: bool) -> Linted:
     suppressions = Suppressions(checked.model)
     for finding in checked.findings:
         is_wanted = not finding.is_pedantic or settings.reports(finding.rule, Group.PEDANTIC, path)
-        if not suppressions.silence(finding) and is_wanted:
+        if suppressions.silence(finding):
+            linted.suppressed.setdefault(finding.rule, []).append(finding.span)
+        elif is_wanted:
             rule = linted.rules[finding.rule]
             group = Group.PEDANTIC if finding.is_pedantic else rule.group
             fixable = finding.subject is not None and has_fix(rule) and settings.may_fix(rule.name, group)

@@ -45,7 +45,8 @@ def fix(finding: Finding[RowCopy], unit: TracedUnit) -> list[Candidate]:
         reached = dict.fromkeys(launched.kernel for _, launched in prover.runs_of(found.loop, found.kernel))
         edits, proofs = collapse(_every_run(found, reached), unit, prover)
         return [Candidate(f"{_verb(found)} the rows with one copy", edits, _verifier([found]), proofs=proofs)]
-    if len(loads := loads_beside(found)) > 1:
+    loads = [each for each in loads_beside(found) if each.span_in(unit.source.path) not in finding.suppressed]
+    if len(loads) > 1:
         with suppress(Refusal):
             return _in_batches(loads, unit)
     return _in_batches([found], unit)

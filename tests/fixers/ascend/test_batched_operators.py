@@ -62,6 +62,16 @@ def test_queues_that_differ_are_batched_one_by_one(folder, change):
     assert first_candidate(folder, edited(SUBTRACT, change)).title.endswith("through `aQueue_`")
 
 
+@pytest.mark.parametrize(("silenced", "batched"), ["ab", "ba"])
+def test_a_suppressed_load_is_not_batched_beside_another(folder, silenced, batched):
+    load = f"DataCopyPad({silenced}, {silenced}Gm_[r * cols_], row, pad);"
+    marked = f"{load}  // kernlint: ignore[per-row-load]"
+    (folder / "rows.asc").write_text(edited(SUBTRACT, (load, marked)))
+    done = kernlint("rows.asc", "--fix", "--no-verify", "--unsafe-fixes", "--select", "per-row-load", cwd=folder)
+    assert f"at a time through `{batched}Queue_`\n" in done.stdout
+    assert marked in (folder / "rows.asc").read_text()
+
+
 def test_sizes_that_a_helper_adds_up_are_each_worked_out(folder):
     text = SUBTRACT.replace("1, padded_ * sizeof(float))", "1, Take(padded_ * sizeof(float)))")
     helper = "uint32_t used_; __aicore__ uint32_t Take(uint32_t bytes) { used_ += bytes; return bytes; }"

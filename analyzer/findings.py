@@ -16,6 +16,9 @@ if TYPE_CHECKING:
 else:
     Subject_co = TypeVar("Subject_co", covariant=True)  # Python 3.11 has no defaults for type variables.
 
+SUPPRESSION_MARKERS = (b"kernlint:", b"noqa", b"NOLINT")
+"""A comment that silences findings has one of these."""
+
 
 @dataclass(frozen=True)
 class Finding(Generic[Subject_co]):

@@ -7,13 +7,12 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from kernlint.analyzer.findings import Finding
+from kernlint.analyzer.findings import SUPPRESSION_MARKERS, Finding
 from kernlint.analyzer.languages import Model
 from kernlint.analyzer.source import Source, Span
 from kernlint.errors import did_you_mean
 from kernlint.settings.selection import NOTICES, UNCHECKED_CODE, UNUSED_SUPPRESSION, rule_names
 
-MARKERS = (b"kernlint:", b"noqa", b"NOLINT")
 _DIRECTIVE = re.compile(
     rb"kernlint:[ \t]*(?P<verb>ignore|file-ignore|disable|enable)(?![\w-])(?:[ \t]*\[(?P<own>[^\]\n]*)\]?)?"
     rb"|\b(?P<tidy_verb>NOLINT(?:NEXTLINE|BEGIN|END)?)\((?P<tidy>[^)\n]*)\)"
@@ -40,7 +39,7 @@ class _Suppression:
 
 class Suppressions:
     def __init__(self, model: Model) -> None:
-        marked = any(marker in model.source.data for marker in MARKERS)
+        marked = any(marker in model.source.data for marker in SUPPRESSION_MARKERS)
         self._all = _read(model.source, model.comments) if marked else []
 
     def silence(self, finding: Finding) -> bool:

@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from kernlint.analyzer.cpp.declarations import Outline
 from kernlint.analyzer.cpp.parsing import ParsedFile
+from kernlint.analyzer.findings import SUPPRESSION_MARKERS
 from kernlint.analyzer.source import Position, Source, SourceError, Span
 from kernlint.linting.diagnostics import Diagnostic, Location
-from kernlint.linting.suppressions import MARKERS
 
 if TYPE_CHECKING:
     from tree_sitter import Node
 
 _AROUND_STATEMENTS = ("_statement", "_clause", "_definition", "_loop")
-_REACHES_FURTHER = (b"#", b"/*", b"*/", b'R"', *MARKERS)
+_REACHES_FURTHER = (b"#", b"/*", b"*/", b'R"', *SUPPRESSION_MARKERS)
 """These can change what lines outside the function mean."""
 
 

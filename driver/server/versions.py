@@ -11,7 +11,7 @@ from collections.abc import Hashable, Iterator
 from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.cpp.declarations import Outline
 from kernlint.analyzer.cpp.parsing import error_ranges
-from kernlint.linting.suppressions import MARKERS
+from kernlint.analyzer.findings import SUPPRESSION_MARKERS
 
 
 def version_key(unit: TracedUnit) -> Hashable:
@@ -50,8 +50,9 @@ def _idle_lines(outline: Outline) -> set[int]:
     for start, end in _skipped_bodies(outline):
         idle.update(range(source.line_number(start) + 1, source.line_number(end - 1)))
     kept = [(directive.start, directive.end) for directive in file.lexed.directives]
-    if any(marker in source.data for marker in MARKERS):
-        kept += (each for each in file.lexed.comments if any(mark in source.data[slice(*each)] for mark in MARKERS))
+    if any(marker in source.data for marker in SUPPRESSION_MARKERS):
+        texts = ((each, source.data[slice(*each)]) for each in file.lexed.comments)
+        kept += (each for each, text in texts if any(marker in text for marker in SUPPRESSION_MARKERS))
     for start, end in kept:
         idle.difference_update(range(source.line_number(start), source.line_number(end) + 1))
     return idle

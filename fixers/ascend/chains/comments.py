@@ -8,6 +8,8 @@ import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import groupby
 
+from kernlint.analyzer.findings import SUPPRESSION_MARKERS
+
 NUMBERS_A_STEP = re.compile(
     r"(?i:\b(?:step|stage|phase|group)|步骤)\s*(?:\d|[A-Z]\b|:)|//\W*(?:S?\d+[a-z]?[).:]\s|[①-⑳])"
 )
@@ -34,6 +36,10 @@ _FULL_LINE = 68
 
 def holds_code(line: str) -> bool:
     return bool(line.strip()) and not line.lstrip().startswith("//")
+
+
+def may_suppress(line: str) -> bool:
+    return any(marker.decode() in line for marker in SUPPRESSION_MARKERS)
 
 
 def names_any(text: str, names: Collection[str]) -> list[str]:
@@ -67,8 +73,9 @@ def _sentences(lines: Sequence[str]) -> Iterator[list[str]]:
     for line in lines:
         last = sentence[-1].rstrip() if sentence else ""
         is_labelled = any(each in line.lstrip()[:20] for each in COLONS)
-        goes_on = _GOES_ON.match(line.lstrip()) and not is_labelled and not _ENDS_SENTENCE.search(last)
-        if sentence and not (goes_on or _IS_OPEN.search(last) or _is_wrapped(last, line.lstrip())):
+        reads_on = _GOES_ON.match(line.lstrip()) and not is_labelled and not _ENDS_SENTENCE.search(last)
+        goes_on = reads_on or _IS_OPEN.search(last) or _is_wrapped(last, line.lstrip())
+        if sentence and (not goes_on or may_suppress(line)):
             yield sentence
             sentence = []
         sentence.append(line)
@@ -86,7 +93,7 @@ def _kept(sentence: list[str], gone: Collection[str]) -> list[str]:
         return bool(_ON_MEMORY.search(text) or names_any(text, gone))
 
     code, slashes, text = sentence[0].partition("//")
-    if not is_stale(text) or "/*" in code or "*/" in text or "kernlint" in text:
+    if not is_stale(text) or "/*" in code or "*/" in text or may_suppress(text):
         return sentence
     is_numbered = NUMBERS_A_STEP.search(slashes + text)
     if len(sentence) > 1:
@@ -102,7 +109,7 @@ def _kept(sentence: list[str], gone: Collection[str]) -> list[str]:
 
 def without_sentences_on(lines: Sequence[str], names: Collection[str]) -> list[str]:
     """For the heading of a paragraph that has lost some statements."""
-    if not all(line.lstrip().startswith("//") and "kernlint" not in line for line in lines):
+    if not all(line.lstrip().startswith("//") and not may_suppress(line) for line in lines):
         return list(lines)
     kept = (each for each in _sentences(lines) if len(each) > _LONGEST_DROPPED or not names_any(" ".join(each), names))
     return [line for each in kept for line in each]

@@ -16,6 +16,7 @@ from kernlint.fixers.ascend.chains.comments import (
     COLONS,
     NUMBERS_A_STEP,
     ROW,
+    may_suppress,
     names_any,
     pruned,
     without_clauses_on,
@@ -86,7 +87,7 @@ class Comments:
         """A line that stands alone and speaks of removed `buffers`, wherever it is."""
         for line in (block[0] for block in self._blocks() if len(block) == 1 and block[0] not in self._new):
             text = self._text(line)
-            is_prose = text.lstrip().startswith("//") and "kernlint" not in text and not NUMBERS_A_STEP.search(text)
+            is_prose = text.lstrip().startswith("//") and not may_suppress(text) and not NUMBERS_A_STEP.search(text)
             if is_prose and names_any(text, buffers) and not names_any(text, living):
                 self._new[line] = []
 

@@ -98,6 +98,8 @@ def test_a_host_that_must_stay_only_says_what_is_spare(tmp_path, old, new):
         ("// xLocal is never negative", "// xReg is never negative"),
         ("// Aligned with the reference: NaN stays NaN.", "// Aligned with the reference: NaN stays NaN."),
         ("// kernlint: ignore[barrier-in-stream]", "// kernlint: ignore[barrier-in-stream]"),
+        ("Exp(y, x); // NOLINT(barrier-in-stream)", "Exp(y, x); // NOLINT(barrier-in-stream)"),
+        ("// The buffer is reused,\n// kernlint: disable[dead-vector-op]", "// kernlint: disable[dead-vector-op]"),
     ],
 )
 def test_a_comment_loses_only_what_it_says_of_memory(comment, left):

@@ -9,7 +9,7 @@ from functools import cached_property
 from kernlint.analyzer.ascend.analyses.budget import Budget
 from kernlint.analyzer.ascend.host.files import VENDOR_HEADER
 from kernlint.analyzer.ascend.host.launched import LaunchedKernel, stored_in
-from kernlint.analyzer.ascend.host.queries import UB_SIZE
+from kernlint.analyzer.ascend.host.queries import is_ub_size
 from kernlint.analyzer.ascend.host.reading import stores_of
 from kernlint.analyzer.ascend.ir.buffers import Allocation
 from kernlint.analyzer.source import Span
@@ -59,7 +59,7 @@ class HostSizes:
         stored = (each for one in self.launched for tiling in one.tilings for each in tiling.fields.values())
         differences = (polynomial_of(each) for each in walk_all(stored) if each.op is Opcode.SUB)
         rests = ((each.constant_term, (each - each.constant_term).atom) for each in differences)
-        kept = max((-number for number, atom in rests if atom and _is_ub_size(atom.value)), default=0)
+        kept = max((-number for number, atom in rests if atom and is_ub_size(atom.value)), default=0)
         constant = min((budget.least_bytes for _, budget in self._budgets), default=0)
         return max(0, kept - constant // KIB * KIB)
 
@@ -92,12 +92,8 @@ def _origin(launched: LaunchedKernel, allocations: Sequence[Allocation]) -> Host
     return HostSize(stores[0], divides_ub=False) if stores else None
 
 
-def _is_ub_size(value: Value) -> bool:
-    return value.op is Opcode.CALL and value.name == UB_SIZE
-
-
 def _divisions_of_ub(value: Value) -> Iterator[tuple[Value, Span]]:
     for part in value.walk():
         dividend = part.args[0].walk() if part.op is Opcode.DIV else ()
-        if any(map(_is_ub_size, dividend)) and part.span and part.span.path != VENDOR_HEADER:
+        if any(map(is_ub_size, dividend)) and part.span and part.span.path != VENDOR_HEADER:
             yield part, part.span

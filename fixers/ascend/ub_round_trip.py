@@ -97,7 +97,7 @@ def _with_larger_tiles(rewrite: Rewrite, budget: HostBudget) -> Candidate:
     """Raises `Refusal`."""
     setting = budget.setting()
     proofs = [*rewrite.plan.proofs, *setting.proofs]
-    plain = _candidate(rewrite, [*rewrite.edits, *setting.edits], list(budget.notes_on_tests()))
+    plain = _candidate(rewrite, [*rewrite.edits, *setting.edits], setting.notes_on_tests())
     sweep = tuning_verifier([_timed(rewrite)[0]], [replace(setting.retiling(rewrite.edits), notes=())])
 
     def verify(change: Change) -> Evidence:

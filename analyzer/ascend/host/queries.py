@@ -104,6 +104,10 @@ def is_handle(value: Value) -> bool:
     return isinstance(value, Query) and value.name in ANSWERS and ANSWERS[value.name].is_handle
 
 
+def is_ub_size(value: Value) -> bool:
+    return value.op is Opcode.CALL and value.name == UB_SIZE
+
+
 def is_known(value: Value) -> bool:
     """Whether the host's inputs decide a value, with nothing in it that was not followed."""
     undecided = (Opcode.INPUT, Opcode.UNKNOWN, Opcode.SYMBOL, Opcode.FIELD, Opcode.CARRIED, Opcode.AFTER)

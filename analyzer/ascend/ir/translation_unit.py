@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import cached_property
+from pathlib import Path
+from typing import Self
 
 from kernlint.analyzer.ascend.api import DEVICE_SPECIFIERS
 from kernlint.analyzer.build.chips import UbRange, infer_target, served_chips, ub_range
@@ -24,6 +26,11 @@ class TranslationUnit:
         self.symbols.see_includer(options.include_paths)
         self.file = self.symbols.outline.file
         self._chosen = options.target if options.target and options.target.family == "ascend" else None
+
+    def with_changes(self, contents: Mapping[Path, bytes]) -> Self:
+        """The same file, read anew after a rewrite of it or of other files."""
+        project = self.project.with_changes(contents)
+        return type(self)(project.source(self.source.path), project, self.options)
 
     @cached_property
     def target(self) -> Target | None:

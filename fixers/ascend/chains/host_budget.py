@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -14,7 +13,7 @@ from kernlint.analyzer.ascend.analyses.budget import Budget
 from kernlint.analyzer.ascend.api import OpKind
 from kernlint.analyzer.ascend.host.assumptions import Assumptions, literal
 from kernlint.analyzer.ascend.host.files import VENDOR_HEADER
-from kernlint.analyzer.ascend.host.queries import UB_SIZE
+from kernlint.analyzer.ascend.host.queries import is_ub_size
 from kernlint.analyzer.ascend.ir.buffers import Allocation
 from kernlint.analyzer.ascend.tuning.chip_ranges import ChipRanges
 from kernlint.analyzer.ascend.tuning.knobs import Knob, supposing
@@ -41,7 +40,6 @@ from kernlint.fixers.registry import Refusal
 _ROUNDING = 0.05
 _MOST_TESTS = 3
 _ELEMENT_SIZES = (1, 2, 4, 8)
-_PINS_A_TILING = re.compile(rb"expect\w*Tiling_?Data\s*=\s*\"\d", re.IGNORECASE)
 
 
 class _Share(NamedTuple):
@@ -82,8 +80,7 @@ class HostBudget:
         for knob in knobs:
             check_other_uses(knob, self._divisions, tiled, self._unit)
         title, edits = lowered(changes, tiled, self._unit, rewrite)
-        project = self._unit.project.with_changes(apply_edits(rewrite.edits))
-        unit = TracedUnit(project.source(self._unit.source.path), project, self._unit.options)
+        unit = self._unit.with_changes(apply_edits(rewrite.edits))
         if not (launches := tiled_kernels(unit)):
             raise Refusal("the rewritten kernel could not be traced with its host")
         return _Larger(unit, launches, title, edits, knobs)
@@ -94,12 +91,6 @@ class HostBudget:
         same = [each._replace(number=each.knob.number, aside=aside) for each in self._lowerings]
         return lowered(same, self._launches[0], self._unit, self._rewrite)[1]
 
-    def notes_on_tests(self) -> Iterator[str]:
-        host, project = host_folder(self._unit.source.path), self._unit.project
-        for path in sorted((host.parent / "tests").rglob("*tiling*.cpp")) if host else ():
-            if _PINS_A_TILING.search(project.source(path).data):
-                yield f"{path.name} pins the host's tiling data, and needs the new tile sizes"
-
     def _before_aligning(self, divisions: Sequence[Value]) -> list[Value]:
         tiled = self._launches[0]
         products = (each for each in tiled.values if each.op is Opcode.MUL)
@@ -107,7 +98,7 @@ class HostBudget:
         later = tiled.results([*aligning, *tiled.fields])
         found = [each for each in divisions if each not in later]
         # A division of a number, beside one of the chip's size, is some other limit.
-        asking = [each for each in found if any(part.name == UB_SIZE for part in tiled.origins(each.args[:1]))]
+        asking = [each for each in found if any(map(is_ub_size, tiled.origins(each.args[:1])))]
         return asking or found
 
     def _removed(self, tiled: Tiled) -> list[Allocation]:

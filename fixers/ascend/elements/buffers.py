@@ -85,8 +85,7 @@ class Room:
 
     def require_guarded(self, edits: Sequence[Edit], buffer: str) -> list[Proof]:
         """Traces the rewritten code: wherever a new buffer is set up, all buffers must fit."""
-        project = self._unit.project.with_changes(apply_edits(edits))
-        changed = type(self._unit)(project.source(self._unit.source.path), project, self._unit.options)
+        changed = self._unit.with_changes(apply_edits(edits))
         found = [(each.op, k) for k in changed.kernels for each in k.allocations if each.buffer.name == buffer]
         if not found:
             raise Refusal("the test could not be checked")

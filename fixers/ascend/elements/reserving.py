@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from kernlint.analyzer.ascend.analyses.element_loops import element_loops
 from kernlint.analyzer.ascend.host.files import VENDOR_HEADER
-from kernlint.analyzer.ascend.host.queries import UB_SIZE, Query
+from kernlint.analyzer.ascend.host.queries import is_ub_size
 from kernlint.analyzer.ascend.ir.events import Loop
 from kernlint.analyzer.ascend.tuning.tiled import Tiled, tiled_kernels
 from kernlint.analyzer.ascend.unit import TracedUnit
@@ -61,7 +61,7 @@ def _rooms(tiled: Tiled) -> list[Span]:
     for value in tiled.origins(each.size for each in tiled.kernel.allocations):
         if value.op is Opcode.DIV and isinstance(value.node, syntax.Binary):
             sources = tiled.origins(value.args[:1])
-            is_ub = any(isinstance(each, Query) and each.name == UB_SIZE for each in sources)
+            is_ub = any(map(is_ub_size, sources))
             if is_ub and not any(each.op is Opcode.DIV and each.const is None for each in sources):
                 found.append(value.node.file.span(*with_parentheses(value.node.left)))
     return found

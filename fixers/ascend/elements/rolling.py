@@ -38,8 +38,7 @@ def rolled(unit: TracedUnit, unrolled: Loop, rest: Loop, kernel: Kernel) -> Cand
     breaks = re.findall(rb"\r?\n", source.data[start:inside])
     blank = b"".join([*totals, *breaks, indent, b"for (", opening.setting])
     text = source.data[:start] + blank.rjust(inside - start) + source.data[inside:]
-    project = unit.project.with_changes({source.path: text})
-    changed = type(unit)(project.source(source.path), project, unit.options)
+    changed = unit.with_changes({source.path: text})
     found = (each for own in changed.kernels for each in element_loops(own) if each.loop.node.end == rest.node.end)
     if len(text) != len(source.data) or (whole := next(found, None)) is None:
         raise Refusal("the loops could not be joined")

@@ -85,9 +85,7 @@ def require_guarded(site: Site, edits: Sequence[Edit], function: str, limit: int
         for each in fits(budget, limit, start):
             yield Obligation(f"with threads, {each.claim}", each.events, partial(goal, each, start, budget))
 
-    unit = site.unit
-    project = unit.project.with_changes(apply_edits(edits))
-    changed = type(unit)(project.source(unit.source.path), project, unit.options)
+    changed = site.unit.with_changes(apply_edits(edits))
     starts = [(op, each) for each in changed.kernels for op in each.ops(OpKind.THREADS) if op.spelling == function]
     if not starts:
         raise Refusal("the test for room in UB could not be checked")

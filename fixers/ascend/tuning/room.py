@@ -11,7 +11,7 @@ from operator import itemgetter
 from kernlint.analyzer.ascend.analyses.streams import Stream
 from kernlint.analyzer.ascend.api import VECTOR_BYTES
 from kernlint.analyzer.ascend.host.files import VENDOR_HEADER
-from kernlint.analyzer.ascend.host.queries import UB_SIZE, Query
+from kernlint.analyzer.ascend.host.queries import is_ub_size
 from kernlint.analyzer.ascend.tuning.knobs import Knob, knobs_among, supposing, tile_knobs
 from kernlint.analyzer.ascend.tuning.tiled import Tiled, tiled_kernels
 from kernlint.analyzer.ascend.unit import TracedUnit
@@ -103,7 +103,7 @@ class _Room:
         steps = ({each: number + more for each, number in tight.items()} for more in range(1, _MOST_STEPS + 1))
         if tight and (aligned := next(filter(self._keeps_alignment, steps), None)):
             yield self._with_numbers(aligned)
-        if not any(isinstance(each, Query) and each.name == UB_SIZE for each in self._origins):
+        if not any(map(is_ub_size, self._origins)):
             for knob in tile_knobs(self._tiled):
                 if not knob.divides and not knob.number % 2 and not self._shortage({knob: knob.number // 2}):
                     yield self._with_numbers({knob: knob.number // 2})
@@ -192,5 +192,4 @@ class _Room:
 
 def is_room(value: Value, tiled: Tiled) -> bool:
     """Whether it is the size of UB or a part of it: from the chip, or written as a number."""
-    asked = (each for each in tiled.origins([value]) if isinstance(each, Query))
-    return any(each.name == UB_SIZE for each in asked) or value.exceeds(tiled.tiling.chip.ub_bytes // 4)
+    return any(map(is_ub_size, tiled.origins([value]))) or value.exceeds(tiled.tiling.chip.ub_bytes // 4)

@@ -50,8 +50,7 @@ class Setting:
 
     @cached_property
     def rewritten(self) -> TracedUnit:
-        project = self.unit.project.with_changes(apply_edits(self.edits))
-        return TracedUnit(project.source(self.unit.source.path), project, self.unit.options)
+        return self.unit.with_changes(apply_edits(self.edits))
 
     @cached_property
     def after(self) -> list[Tiled]:
@@ -93,9 +92,12 @@ class Setting:
         notes = [SEEN]
         if any(most_bytes(each, self.counts or {}) is None for each in self.after):
             notes.append("the kernel's UB use is bounded by no more than it was before")
-        notes += islice(filter(None, map(pinned_by_tests, self._influences)), 1)
+        notes += self.notes_on_tests()
         contents = apply_edits([*self.edits, *more_edits])
         return Retiling(self.title, contents, tuple(sorted(tiles)), tuple(sorted(cores)), tuple(notes))
+
+    def notes_on_tests(self) -> list[str]:
+        return list(islice(filter(None, map(pinned_by_tests, self._influences)), 1))
 
     def _excess(self, old: Tiled, new: Tiled) -> str | None:
         return excess(old, new, new.cases, self.counts or {})

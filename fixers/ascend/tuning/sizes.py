@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from math import inf
 
 from kernlint.analyzer.ascend.api import BLOCK_BYTES, VECTOR_BYTES, OpKind, Trait
-from kernlint.analyzer.ascend.host.queries import UB_SIZE
+from kernlint.analyzer.ascend.host.queries import is_ub_size
 from kernlint.analyzer.ascend.ir.events import Op
 from kernlint.analyzer.ascend.ir.objects import Ref
 from kernlint.analyzer.ascend.tuning.chip_ranges import ChipRanges
@@ -90,7 +90,7 @@ class Sizes:
 
     def _is_capacity(self, value: Value) -> bool:
         """Whether it is the room in UB, of which nothing need be left over."""
-        return any(each.name == UB_SIZE for each in value.walk()) or (self._shrinks and value.const is not None)
+        return any(map(is_ub_size, value.walk())) or (self._shrinks and value.const is not None)
 
     def _keeps_remainder(self, quotient: Value) -> bool:
         dividend, divisor = quotient.args

@@ -10,6 +10,10 @@ import kernlint
 from kernlint.analyzer.edits import apply_edits
 from kernlint.checks.ascend.ub_round_trip import check
 from kernlint.fixers.ascend.chains.comments import pruned
+from kernlint.fixers.ascend.chains.host_budget import HostBudget
+from kernlint.fixers.ascend.chains.rewrite import Rewrite
+from kernlint.fixers.ascend.chains.site import site_of
+from kernlint.fixers.ascend.proving.prover import Prover
 from kernlint.fixers.ascend.ub_round_trip import fix
 from kernlint.fixers.registry import Refusal
 
@@ -31,6 +35,15 @@ def test_a_formula_that_two_types_share_is_written_once_and_all_its_scratch_goes
     assert not re.search("rampBuf|wideBuf|wideBytes|Gate|for halves", kernel)
     assert "//   inQueue   a tile\n// Compute uses inQueue + outQueue\n" in kernel
     assert "    // UB for an element:\n    //   inQueue + outQueue\n    uint64_t bytes = 2 * size;\n" in host
+
+
+def test_a_tiling_test_that_pins_the_old_tile_is_named(tmp_path):
+    files = operator(SHARED, FORMULA) | {"tests/ut/op_host/test_tiling.cpp": 'string expectTilingData = "64 128 ";'}
+    unit = unit_of(tmp_path, files[KERNEL_NAME], files, KERNEL_NAME)
+    prover = Prover(unit, by_type=True)
+    rewrite = Rewrite(site_of(next(check(unit)).subject, unit, prover), unit, prover)
+    (note,) = HostBudget(rewrite, unit).setting().notes_on_tests()
+    assert "test_tiling.cpp:1 expects exact values of `tile`" in note
 
 
 def test_a_formula_that_other_code_needs_too_is_not_copied(tmp_path):

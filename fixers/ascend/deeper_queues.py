@@ -27,7 +27,7 @@ class QueueObligations:
         self.prover, self._users, self._first = prover, users, streams[0]
         set_ups = {place(stream.allocation): stream.allocation.op for stream in streams}
         self.places = set(set_ups)
-        # Another arm of an `if` serves other launches.
+        # A set-up in another arm of an `if` runs in other launches, which need the proofs too.
         self._others = list(set_ups.values())[1:]
 
     @cached_property

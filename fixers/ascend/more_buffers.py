@@ -18,13 +18,13 @@ from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.cpp.types import is_element_size
 from kernlint.analyzer.edits import Edit, apply_edits
 from kernlint.analyzer.symbolic.facts import proved
-from kernlint.analyzer.symbolic.normal_form import polynomial_of
 from kernlint.analyzer.symbolic.opcodes import Opcode
 from kernlint.analyzer.symbolic.ranges import Range
 from kernlint.analyzer.symbolic.values import Value, walk_all
 from kernlint.analyzer.targets import KIB
 from kernlint.fixers.ascend.buffer_guard import BufferGuard
 from kernlint.fixers.ascend.deeper_queues import QueueObligations
+from kernlint.fixers.ascend.guard_check import check_guard
 from kernlint.fixers.ascend.host_sizes import HostSizes, by_pipe
 from kernlint.fixers.ascend.one_buffer_hazards import reliance_on_one_buffer
 from kernlint.fixers.ascend.pass_ordering import barriers_between_stores
@@ -40,7 +40,7 @@ _NAMES_SHOWN = 4
 
 @dataclass
 class Deepening:
-    """Of one choice of streams, to one count."""
+    """Gives some streams `count` buffers: outright, with smaller tiles, or under a guard."""
 
     unit: TracedUnit
     users: Users
@@ -141,7 +141,8 @@ class Deepening:
         for moves_calls in (False, True):
             guard = BufferGuard(self.unit, self._own_budget, self._fewer, self.count, moves_calls, reserve)
             try:
-                self._prove(guard.edits(self._guard_limit))
+                project = self.unit.project.with_changes(apply_edits(guard.edits(self._guard_limit)))
+                check_guard(project, self.users, self._budgets, self._fewer, self._limit)
             except Refusal as refusal:
                 refusals.append(str(refusal))
             else:
@@ -195,25 +196,6 @@ class Deepening:
             raise Refusal(f"the kernel's UB use cannot be added up: {budget.blind_spot}{where}")
         if reason := budget.excess_buffers(bounds):
             raise Refusal(reason + where)
-
-    def _prove(self, edits: Sequence[Edit]) -> None:
-        """Traces the rewritten code: in every user, the guard must add up at least what is allocated."""
-        project = self.unit.project.with_changes(apply_edits(edits))
-        rewritten: dict[Kernel, Kernel] = {}
-        for unit in self.users.units:
-            if any(kernel.unit is unit for kernel in self.users.kernels):
-                changed = type(unit)(project.source(unit.source.path), project, unit.options)
-                rewritten.update(zip(unit.kernels, changed.kernels, strict=False))
-        for budget in self._budgets:
-            kernel = rewritten[budget.kernel]
-            anchors = [_counterpart(each, budget.kernel, kernel) for each in budget.anchors]
-            guarded = Budget(kernel, anchors)
-            held_to = guarded.guard_limit()
-            if anchors[0].count.const is not None:
-                held_to = 0 if anchors[0].count.is_exactly(self._fewer) else guarded.most_bytes({})
-            old, new = ([repr(polynomial_of(each.size)) for each in side] for side in (budget.anchors, anchors))
-            if held_to is None or held_to > self._limit or old != new:
-                raise Refusal(f"`{kernel.name}` allocates sizes that are not known where the queues are set up")
 
     @cached_property
     def _size_inputs(self) -> set[str]:
@@ -302,17 +284,6 @@ class Deepening:
 def _input_names(values: Iterable[Value]) -> set[str]:
     """The parameters and tiling fields that some values are computed from."""
     return {each.name.rpartition(".")[2] for each in walk_all(values) if each.op in (Opcode.INPUT, Opcode.FIELD)}
-
-
-def _counterpart(allocation: Allocation, kernel: Kernel, rewritten: Kernel) -> Allocation:
-    """The same set-up of the same queue, in a trace of the rewritten code."""
-    old, new = (
-        [each for each in side.allocations if each.buffer.name == allocation.buffer.name]
-        for side in (kernel, rewritten)
-    )
-    if len(old) != len(new):
-        raise Refusal("the guard could not be checked in every kernel that runs it")
-    return new[old.index(allocation)]
 
 
 def _refills(kernel: Kernel, allocation: Allocation) -> int:

@@ -36,6 +36,7 @@ class QueueChoices:
         return self._candidates(((self._all, count) for count in counts), most=len(counts))
 
     def _ever_fewer(self) -> Iterator[Sequence[Stream]]:
+        """All, the main ones, those with events left, those that are safe, one direction, and the reported one."""
         main, first = self._main, self._main[0]
         yield self._all
         yield main

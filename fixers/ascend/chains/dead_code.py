@@ -34,9 +34,10 @@ def remove_dead_code(dead: Removals, inside: Collection[str]) -> None:
 
 
 def _remove_variables(dead: Removals) -> None:
-    """One may be all that names another."""
-    seen = -1
-    while seen < (seen := len(dead.removed)):
+    """Until no more go, since one may be all that names another."""
+    count_before = -1
+    while count_before < len(dead.removed):
+        count_before = len(dead.removed)
         for method in dict.fromkeys((dead.site.function, *dead.methods)):
             _remove_locals(dead, method)
         _remove_members(dead)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property, partial
 from itertools import permutations
 from math import inf
@@ -11,23 +11,28 @@ from kernlint.analyzer.ascend.analyses.element_loops import is_on_a_cube_core, o
 from kernlint.analyzer.ascend.analyses.element_streams import SCALAR_ACCESSES, address_of, first_offset, is_on_a_block
 from kernlint.analyzer.ascend.api import BLOCK_BYTES, VECTOR_BYTES, OpKind
 from kernlint.analyzer.ascend.host.launched import LaunchedKernel
-from kernlint.analyzer.ascend.ir.events import Call, Event, Loop, Op
+from kernlint.analyzer.ascend.ir.events import Call, Loop, Op
 from kernlint.analyzer.ascend.ir.kernel import Kernel
 from kernlint.analyzer.ascend.ir.objects import Memory, Ref
 from kernlint.analyzer.cpp import syntax
-from kernlint.analyzer.cpp.types import is_element_size, size_of
+from kernlint.analyzer.cpp.types import size_of
 from kernlint.analyzer.source import Span
-from kernlint.analyzer.symbolic.normal_form import Atom, polynomial_of
-from kernlint.analyzer.symbolic.polynomials import Polynomial
 from kernlint.analyzer.symbolic.ranges import Ranges
 from kernlint.analyzer.symbolic.solver import Term, all_of, any_of
-from kernlint.analyzer.symbolic.values import Carried, Value
+from kernlint.analyzer.symbolic.values import Value
+from kernlint.fixers.ascend.elements.addresses import (
+    apart,
+    bytes_touched,
+    fixed_part,
+    in_a_pass,
+    is_whole_blocks,
+    starts_on_a_block,
+)
 from kernlint.fixers.ascend.elements.passes import Pass
 from kernlint.fixers.ascend.elements.placing import Freedoms
 from kernlint.fixers.ascend.elements.renaming import may_rename
 from kernlint.fixers.ascend.elements.streams import Stream
 from kernlint.fixers.ascend.one_buffer_hazards import buffers_are_interchangeable
-from kernlint.fixers.ascend.proving.overlap import Bytes, GmAccesses
 from kernlint.fixers.ascend.proving.prover import Obligation, Prover, Statement
 from kernlint.fixers.ascend.proving.scene import Scene
 from kernlint.fixers.ascend.waiting import runs_with
@@ -170,24 +175,24 @@ class Facts:
 
     def is_aligned(self, stream: Stream) -> bool:
         def goal(op: Op, loop: Loop, kernel: Kernel, scene: Scene) -> Term:
-            if not _starts_on_a_block(address_of(op).memory, kernel):
+            if not starts_on_a_block(address_of(op).memory, kernel):
                 return scene.never()
-            if not self.skipped and _is_whole_blocks(first_offset(op, loop), kernel, set()):
+            if not self.skipped and is_whole_blocks(first_offset(op, loop), kernel, set()):
                 return scene.always()
-            return _extent(op, loop, scene, self.skipped).start % BLOCK_BYTES == 0
+            return bytes_touched(op, loop, scene, self.skipped).start % BLOCK_BYTES == 0
 
         return self._about(stream, f"`{stream.at(False)}` starts on a 32-byte boundary", goal)
 
     def is_mostly_unaligned(self, stream: Stream) -> bool:
         """Whether numbers in the source put it off a block, so that a test at run time would seldom pass."""
         accesses = ((op, loop) for loop, _ in self.runs for op in self._accesses(stream, loop))
-        return not all(is_on_a_block(_fixed_part(op, loop, self.skipped)) for op, loop in accesses)
+        return not all(is_on_a_block(fixed_part(op, loop, self.skipped)) for op, loop in accesses)
 
     def has_stride_up_to(self, stream: Stream, most: int) -> bool:
         """A single element has no stride that matters."""
 
         def goal(op: Op, loop: Loop, _: Kernel, scene: Scene) -> Term:
-            ref, top = address_of(op), _in_a_pass(loop)
+            ref, top = address_of(op), in_a_pass(loop)
             now, later = scene.at(top), scene.in_later_pass(loop, top)
             scene.problem.assume(now.number(loop.iteration) == 0, later.number(loop.iteration) == 1)
             step, size = later.offset(ref.offset) - now.offset(ref.offset), now.number(size_of(ref.element))
@@ -200,7 +205,7 @@ class Facts:
 
         def goal(op: Op, _: Loop, kernel: Kernel, scene: Scene) -> Term:
             ref, terms, index = address_of(op), scene.at(op), op.args[0]
-            if not _starts_on_a_block(ref.memory, kernel) or not isinstance(index, Value):
+            if not starts_on_a_block(ref.memory, kernel) or not isinstance(index, Value):
                 return scene.never()
             return (
                 terms.offset(ref.offset) - terms.offset(index) * terms.number(size_of(ref.element))
@@ -210,13 +215,13 @@ class Facts:
 
     def has_whole_blocks(self, stream: Stream) -> bool:
         def goal(op: Op, loop: Loop, _: Kernel, scene: Scene) -> Term:
-            return _extent(op, loop, scene, self.skipped).length % BLOCK_BYTES == 0
+            return bytes_touched(op, loop, scene, self.skipped).length % BLOCK_BYTES == 0
 
         return self._about(stream, f"the loop fills whole blocks of `{stream.tensor}`", goal)
 
     def has_whole_repeats(self, stream: Stream) -> bool:
         def goal(op: Op, loop: Loop, kernel: Kernel, scene: Scene) -> Term:
-            (start, length), owner = _extent(op, loop, scene, self.skipped), address_of(op).memory.owner
+            (start, length), owner = bytes_touched(op, loop, scene, self.skipped), address_of(op).memory.owner
             sizes = [scene.problem.terms.number(each.size) for each in kernel.allocations if each.buffer is owner]
             # The elements themselves lie in the buffer, or else the original is wrong.
             rooms = ((size - start) % VECTOR_BYTES == 0 for size in sizes)
@@ -266,80 +271,3 @@ def is_seen_through_a_reference(loop: Loop) -> bool:
 def touches(op: Op, memory: Memory) -> bool:
     refs = (each for each in (op.receiver, *op.args, *op.reads, *op.writes) if isinstance(each, Ref))
     return any(memory in ref.memory.candidates for ref in refs)
-
-
-def _starts_on_a_block(memory: Memory, kernel: Kernel) -> bool:
-    """A parameter of a function that nothing calls may start anywhere."""
-    return all(each.owner is not None or each.is_placed or each.is_unset for each in kernel.origins(memory))
-
-
-def _is_whole_blocks(offset: Polynomial[Atom], kernel: Kernel, assumed: set[Value]) -> bool:
-    """By induction over the passes, for the offsets of tensors that a loop swaps."""
-    following = {carried: last for loop in kernel.loops for carried, last in loop.following.items()}
-    swapped = {atom.value for atom in offset.atoms() if atom.value in following}
-    if offset.is_multiple_of(BLOCK_BYTES):
-        return True
-    for each in swapped - assumed:
-        assumed.add(each)
-        assert isinstance(each, Carried)
-        if not all(_is_whole_blocks(polynomial_of(end), kernel, assumed) for end in (each.args[0], following[each])):
-            return False
-    return offset.without(lambda atom: atom.value in swapped).is_multiple_of(BLOCK_BYTES)
-
-
-def _fixed_part(op: Op, loop: Loop, skipped: int) -> Polynomial[Atom]:
-    """Of the first offset, the terms that no argument or field has a part in."""
-    passes = {each.iteration for each in loop.loops}
-    offset = first_offset(op, loop) + polynomial_of(size_of(address_of(op).element)) * skipped
-    return offset.without(lambda atom: atom.value not in passes and not is_element_size(atom.value))
-
-
-def _in_a_pass(loop: Loop) -> Event:
-    top = Event(loop.node)
-    top.parent = loop
-    return top
-
-
-def _extent(op: Op, loop: Loop, scene: Scene, skipped: int) -> Bytes:
-    """All that an access touches in the loop, whatever conditions it is under."""
-    ref, terms = address_of(op), scene.at(_in_a_pass(loop))
-    scene.problem.assume(terms.number(loop.iteration) == 0)
-    count = terms.number(loop.trips) if loop.trips else scene.problem.unknown()
-    size = terms.number(size_of(ref.element))
-    return Bytes(terms.offset(ref.offset) + skipped * size, (count - skipped) * size)
-
-
-def apart(claim: str, first: Op, second: Op, loop: Loop, kernel: Kernel, *, across: bool) -> Sequence[Obligation]:
-    one, other = address_of(first), address_of(second)
-    if one.memory.space != other.memory.space:
-        return []
-    if one.memory.space == "gm":
-        return list(filter(None, [GmAccesses(kernel).apart(claim, first, second, loop if across else None)]))
-    pairs = [(a, b) for a in one.memory.candidates for b in other.memory.candidates if not _are_two_buffers(a, b)]
-
-    def goal(scene: Scene) -> Term:
-        top = _in_a_pass(loop)
-        now = scene.at(top)
-        later = scene.in_later_pass(loop, top) if across else now
-        sizes = (op.copy.row_bytes if op.copy else size_of(address_of(op).element) for op in (first, second))
-        touched = (Bytes(t.offset(r.offset), t.number(next(sizes))) for t, r in ((now, one), (later, other)))
-        if {*first.guards, *second.guards} <= set(loop.guards):
-            # Past the end of its tensor, the original is wrong.
-            ends = ((t, r, r.memory.end) for t, r in ((now, one), (later, other)))
-            scene.problem.assume(*(t.offset(r.offset) < t.offset(end) for t, r, end in ends if end is not None))
-        return Bytes.is_apart_from(*touched)
-
-    if any(a is not b and not (a.is_placed and b.is_placed) for a, b in pairs):
-        return [Obligation(claim, (first, second), Scene.never)]
-    return [Obligation(claim, (first, second), goal)] if pairs else []
-
-
-def _are_two_buffers(one: Memory, other: Memory) -> bool:
-    if one is not other and (one.is_unset or other.is_unset):
-        return True
-    if one is other or one.owner is None or other.owner is None:
-        return False
-    if one.owner is other.owner:
-        return one.origin is other.origin and one.origin is not None
-    is_pooled = not (one.owner.is_tracked and other.owner.is_tracked) and one.name == other.name
-    return not is_pooled and not one.name.endswith("[?]") and not other.name.endswith("[?]")

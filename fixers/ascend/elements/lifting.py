@@ -18,7 +18,8 @@ from kernlint.analyzer.cpp.types import SCALARS
 from kernlint.analyzer.symbolic.opcodes import COMPARISONS, CONVERSIONS, MIRRORED, ORDERINGS, SHIFTS, Opcode
 from kernlint.analyzer.symbolic.scalars import BOOL, DOUBLE, FLOAT, HALF, INT32, ScalarType
 from kernlint.analyzer.symbolic.values import Carried, Value, without_copies
-from kernlint.fixers.ascend.elements.lanes import Algebra, Elements, Lanes, Scalar, narrowed, number
+from kernlint.fixers.ascend.elements.algebra import Algebra
+from kernlint.fixers.ascend.elements.lanes import Elements, Lanes, Scalar, narrowed, number
 from kernlint.fixers.ascend.elements.passes import Pass
 from kernlint.fixers.ascend.elements.streams import Stream
 from kernlint.fixers.registry import Refusal

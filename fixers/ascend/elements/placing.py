@@ -8,7 +8,8 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from kernlint.analyzer.symbolic.scalars import ScalarType
-from kernlint.fixers.ascend.elements.lanes import BITS, OFFSETS, Algebra, Elements, Lanes, Scalar, Step
+from kernlint.fixers.ascend.elements.algebra import Algebra
+from kernlint.fixers.ascend.elements.lanes import BITS, OFFSETS, Elements, Lanes, Scalar, Step
 from kernlint.fixers.ascend.elements.lifting import Reduction
 from kernlint.fixers.ascend.elements.streams import Stream, Stride
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 from kernlint.analyzer.ascend.api import BLOCK_BYTES
 from kernlint.analyzer.targets import Target
+from kernlint.fixers.ascend.elements.algebra import Algebra
 from kernlint.fixers.ascend.elements.facts import Facts
-from kernlint.fixers.ascend.elements.lanes import Algebra
 from kernlint.fixers.ascend.elements.lifting import Lifter, Undecided
 from kernlint.fixers.ascend.elements.passes import Pass
 from kernlint.fixers.ascend.elements.placing import Version, place

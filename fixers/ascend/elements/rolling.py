@@ -48,7 +48,7 @@ def rolled(unit: TracedUnit, unrolled: Loop, rest: Loop, kernel: Kernel) -> Cand
     line = source.line_starts[source.line_number(start) - 1]
     if source.data[line:start].strip() or not breaks:
         raise Refusal("the unrolled loop shares its line with other code")
-    declared = b"".join(indent + each + breaks[0] for each in totals if breaks)
+    declared = b"".join(indent + each + breaks[0] for each in totals)
     edits.append(Edit(file.span(line, rest.node.end), declared + indent + calls.replacement))
     retired = [file.span(start, rest.node.start)]
     return replace(candidate, edits=edits, proofs=[*proofs, *candidate.proofs], retired=retired)

@@ -11,7 +11,7 @@ from kernlint.analyzer.ascend.ir.conditions import for_other_launches
 from kernlint.analyzer.ascend.ir.events import Loop, Op
 from kernlint.analyzer.ascend.ir.kernel import Kernel
 from kernlint.analyzer.ascend.ir.objects import Object, Ref
-from kernlint.fixers.ascend.elements.facts import apart
+from kernlint.fixers.ascend.elements.addresses import apart
 from kernlint.fixers.ascend.ordering.repair import require_no_deadlock
 from kernlint.fixers.ascend.proving.overlap import GmAccesses
 from kernlint.fixers.ascend.proving.prover import Obligation

@@ -60,7 +60,8 @@ def check_other_entry_points(places: Sequence[Span], unit: TracedUnit, launches:
         for tiling in tilings_for(TranslationUnit(project.source(path), project, unit.options)):
             # A file that ends in `_apt` takes the place of its namesake on the 950, and only there.
             is_replaced = any(each.stem == f"{path.stem}_apt" for each in traced)
-            if is_replaced if tiling.chip == ASCEND950 else path.stem.endswith("_apt"):
+            is_left_out = is_replaced if tiling.chip == ASCEND950 else path.stem.endswith("_apt")
+            if is_left_out:
                 continue
             spans = (each.span for each in walk_all(filter(None, [*tiling.fields.values(), tiling.cores])))
             is_unread = tiling.problem and tiling.name in names

@@ -81,6 +81,7 @@ class Recorded(Generic[_T]):
     def __init__(self, build: Callable[[], _T]) -> None:
         with recording_reads() as self._reads:
             self.value = build()
+            """Only for disposing of it: unlike `get`, reading this records nothing."""
 
     def get(self) -> _T:
         for reads in _recordings.get():

@@ -84,10 +84,11 @@ class Neighbours:
     def _other_inputs(self, case: Case) -> Iterator[Case]:
         """An optional input left out or put in, and a small one along another axis of the largest."""
         given = [group[0] for group in case.inputs.values() if group]
-        lead = max(given, key=lambda tensor: tensor.count, default=None)
+        if not given:
+            return
+        lead = max(given, key=lambda tensor: tensor.count)
         row = next(iter(signatures(self._definition, case)), None)
-        for port in self._definition.inputs if lead and row is not None else ():
-            assert lead is not None
+        for port in self._definition.inputs if row is not None else ():
             assert row is not None
             group, dtype = case.inputs.get(port.name, ()), port.dtypes[row]
             if port.presence is Presence.OPTIONAL and group:
@@ -95,9 +96,8 @@ class Neighbours:
             elif port.presence is Presence.OPTIONAL and dtype and not port.host_reads_values:
                 shapes = dict.fromkeys((*(each.shape for each in given), *related_shapes(lead.shape)))
                 yield from (replace(case, inputs={**case.inputs, port.name: (Tensor(dtype, each),)}) for each in shapes)
-        small = {tensor.shape for tensor in given if lead and tensor.count < lead.count and not tensor.values}
+        small = {tensor.shape for tensor in given if tensor.count < lead.count and not tensor.values}
         for old in sorted(small):
-            assert lead is not None
             names = [name for name, group in case.inputs.items() if group and group[0].shape == old]
             for shape in dict.fromkeys((*related_shapes(lead.shape), *((each,) for each in lead.shape))):
                 yield case.reshaped(dict.fromkeys(names, shape))
@@ -129,14 +129,9 @@ def _relaid(case: Case, old: str, new: str) -> Case:
         )
 
     def attribute(name: str, value: AttributeValue) -> AttributeValue:
-        is_by_axis = isinstance(value, tuple) and len(value) == len(old) and "pad" not in name
-        return (
-            tuple(value[at] for at in order)
-            if is_by_axis and isinstance(value, tuple)
-            else new
-            if value == old
-            else value
-        )
+        if isinstance(value, tuple) and len(value) == len(old) and "pad" not in name:
+            return tuple(value[at] for at in order)
+        return new if value == old else value
 
     return replace(
         case.mapped(tensor), attributes={name: attribute(name, each) for name, each in case.attributes.items()}

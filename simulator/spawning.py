@@ -54,6 +54,8 @@ class _Server:
         return pid
 
     def stop(self) -> None:
+        with suppress(OSError):
+            self.socket.shutdown(socket.SHUT_RDWR)  # Closing is not enough while a fork of ours holds a copy.
         self.socket.close()
         self.process.wait()
 

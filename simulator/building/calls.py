@@ -44,10 +44,9 @@ def main_text(call: KernelCall) -> str:
             f"#define GET_TILING_DATA(name, address) GET_TILING_DATA_WITH_STRUCT({values[-1].struct}, name, address)",
         ]
     elif call.default_struct:
-        # The kernel's own files may define it, further down.
-        lines.append(
-            f"using KlTilingData = {'struct ' * (call.default_struct not in call.structs)}{call.default_struct};"
-        )
+        # The keyword declares a structure that the kernel's own files define, further down.
+        keyword = "" if call.default_struct in call.structs else "struct "
+        lines.append(f"using KlTilingData = {keyword}{call.default_struct};")
     lines += ["#define main kl_own_main", f'#include "{call.file.name}"', "#undef main", "int main()", "{"]
     lines.append(f'const uint32_t kl_cores = kl::LoadArguments("{ARGUMENTS_FILE}");')
     for index, argument in enumerate(call.arguments):

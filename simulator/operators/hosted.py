@@ -97,9 +97,13 @@ class HostedOperator:
         except LaunchError as error:
             raise SimulationError(Status.BUILD_ERROR, str(error)) from None
 
-    @cached_property
+    @property
     def _build_defines(self) -> dict[str, str]:
-        return operator_defines(self.operator.folder, self.project, self.chip, self.entry.file)
+        """Kept by the project, so that each verdict that uses them depends on the CMake files."""
+        folder, project = self.operator.folder, self.project
+        return project.remembered(
+            (operator_defines, self), lambda: operator_defines(folder, project, self.chip, self.entry.file)
+        )
 
     @property
     def host_place(self) -> Line:

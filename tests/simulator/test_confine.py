@@ -99,6 +99,15 @@ def test_a_program_ends_with_the_server_and_the_next_gets_a_new_one():
     assert python("print(1)").stdout == "1\n"
 
 
+def test_the_server_stops_while_a_copy_of_its_socket_is_open():
+    assert python("pass").exit_code == 0
+    with spawning._server.socket.dup():
+        stopping = threading.Thread(target=spawning.stop_server)
+        stopping.start()
+        stopping.join(20)
+        assert not stopping.is_alive()
+
+
 def test_cancel():
     cancel = threading.Event()
     assert python("import time; time.sleep(60)", cancel=cancel, on_tick=cancel.set).ending is Ending.CANCELLED
@@ -130,6 +139,8 @@ def test_weakened_confinement_is_reported_once(tmp_path, monkeypatch, caplog):
     monkeypatch.setattr(spawning, "_SCRIPT", without_protections)
     monkeypatch.setattr(spawning, "_server", None)
     confine._warn_once_if_weakened.cache_clear()
-    assert [run_confined(["true"], tmp_path).exit_code for _ in range(2)] == [0, 0]
+    codes = [run_confined(["true"], tmp_path).exit_code for _ in range(2)]
+    spawning.stop_server()
+    assert codes == [0, 0]
     [warning] = caplog.messages
     assert warning.endswith("writing outside its scratch folder or using the network")

@@ -125,7 +125,16 @@ class ExcerptVerification:
 
     def _compare_ends(self, start: Run) -> None:
         """Every core to its end, since tails and the edges of the data may fall to any of them."""
-        scenario, before = self._without_the_middle(start)
+        scenario, mixed = self._without_the_middle(start)
+        self._compare_to_the_end(scenario, mixed)
+        if not shows_results([mixed]):
+            # A root or a logarithm of negative numbers is NaN, whatever the rewrite does.
+            scenario = replace(scenario, inputs=POSITIVE)
+            self._compare_to_the_end(scenario, positive := self._run(scenario, rewritten=False))
+            if not shows_results([mixed, positive]):
+                raise _unverified(f"{_EVERY_END} write no finite and varied output to compare")
+
+    def _compare_to_the_end(self, scenario: Scenario, before: Run) -> None:
         self._check_reaches_region(before, f"a run of {_EVERY_END}")
         check_it_ran(self._versions, scenario, after := self._versions.candidate(scenario))
         if after.kernels[0].progress is None:

@@ -53,7 +53,8 @@ class GivenLaunches:
             failure = self._versions.failure(scenario, before, rewritten=False)
             if failure and (reached or before.status is not Status.OK or not before.kernels):
                 obstacles.append(f"on {scenario.label} the original {failure}")
-                at_the_lines += obstacles[-1:] * reached
+                if reached:
+                    at_the_lines.append(obstacles[-1])
                 # A test's own buffers or shapes are often at fault, and the other tests are no worse for that.
                 origin = scenario.launch.origin
                 is_meant = origin.is_stated or (self._claim.by_hand and origin is not Origin.UNIT_TEST and not usable)

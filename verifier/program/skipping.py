@@ -21,6 +21,7 @@ from kernlint.verifier.lines import Lines
 from kernlint.verifier.program.coverage import has_run
 from kernlint.verifier.program.pair import VersionPair
 
+# `_BEFORE` counts the passes with a copy of the header. With `_AFTER`, it wraps a loop without moving a line.
 _BEFORE = (
     "for (::kl::Passes kl_passes([&] {{ uint64_t kl_count = 0; {header} kl_count++; return kl_count; }}()); "
     "!kl_passes.isDone; kl_passes.isDone = true) "
@@ -90,13 +91,13 @@ def _is_edited(versions: VersionPair, lines: Lines) -> bool:
 
 
 def _is_within(loop: Loop, rewritten: Sequence[Lines]) -> bool:
-    """The rewritten code does such a loop's work in a way of its own."""
+    """Whether the rewrite replaces the loop, so that the two versions have no passes in common."""
     events = (loop, *loop.ancestors())
     return any(lines.holds((each.span.path, each.span.line)) for each in events for lines in rewritten)
 
 
 def _only_prepares(loop: Loop, region: Sequence[Span]) -> bool:
-    """What it leaves in UB, such as a table of weights, the later passes need whole."""
+    """Whether it only fills UB, as with a table of weights. Later code needs all of that, so no pass is skipped."""
     ops, rewritten = loop.ops(), list(map(Lines.of, region))
     stores = any(ref.memory.space == "gm" for op in ops for ref in op.writes)
     return not stores and not any(lines.holds((op.span.path, op.span.line)) for op in ops for lines in rewritten)

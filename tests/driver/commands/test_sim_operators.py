@@ -53,6 +53,12 @@ def test_the_host_decides_the_cores(shape, cores):
     assert launch["kernel_info"]["ai_core_active"] == cores
 
 
+def test_a_kernel_may_define_its_tiling_structure_itself(softsign):
+    own = "struct SoftsignTiling { uint64_t total, share; uint32_t tile; };\nusing namespace AscendC;"
+    (launch,) = results(softsign((KERNEL, "using namespace AscendC;", own)), "--input", "x=float[5,2048]")["launches"]
+    assert launch["kernel_info"]["ai_core_active"] == 5
+
+
 def test_a_sweep_covers_every_kind_and_type():
     done = sim(SOFTSIGN, "--sweep", "--reference")
     assert done.returncode == 0, done.stdout + done.stderr

@@ -65,6 +65,13 @@ def test_a_rewrite_that_is_wrong_only_in_a_last_tile_or_on_the_last_core_is_refu
     assert f"element {element} of `y`" in evidence.reason
 
 
+def test_a_last_tile_is_compared_on_positive_inputs_where_others_give_only_nan(tmp_path):
+    output = "LocalTensor<T> y = outQueue_.template AllocTensor<T>();"
+    roots = "Adds(x, x, -1.0f, count); Sqrt(x, x, count);"
+    evidence = judge_of(tmp_path, (output, output + roots))("Muls(y, x, count < tile_ ? 0.5f : 0.25f, count);")
+    assert evidence.verdict == "refuted", evidence.reason
+
+
 LOOP = "for (uint64_t done = 0; done < length_; done += tile_) {"
 
 

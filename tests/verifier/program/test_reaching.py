@@ -7,9 +7,6 @@ from support.operators import copied
 from kernlint.analyzer.options import Options
 from kernlint.analyzer.project import Project
 from kernlint.analyzer.source import Span
-from kernlint.launches.cases import Case, Tensor
-from kernlint.launches.dtypes import dtype_named
-from kernlint.launches.values import with_plain_floats
 from kernlint.verifier.ascend import CountedLoop, Measure, speed_verifier
 from kernlint.verifier.change import Change
 from kernlint.verifier.lines import Lines
@@ -104,13 +101,3 @@ def test_a_rewrite_behind_a_tiling_field_is_judged_on_a_case_that_sets_it(operat
     evidence = speed_verifier([loop], measure=Measure.KERNEL, repeated=[loop])(Change(project, contents, Options()))
     assert evidence.verdict == "refuted", evidence.reason
     assert "x=float16[" in evidence.reason
-
-
-def test_odd_floats_of_a_test_give_way_to_seeded_ones():
-    given = [{"range": (-3e38, 3e38)}, {"values": (0.0,)}, {"range": (0.5, 2.0)}]
-    case = Case({"x": tuple(Tensor(dtype_named("float32"), (8,), **each) for each in given)})
-    assert [(each.range, each.values) for each in with_plain_floats(case).tensors] == [
-        (None, ()),
-        (None, ()),
-        ((0.5, 2.0), ()),
-    ]

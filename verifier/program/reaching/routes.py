@@ -96,7 +96,8 @@ class EntryTrace:
             ends += (op for op in unknown if op.name in symbols.macros or symbols.named(op.name))
         if not ends and any(each.file.lexed.dropped or each.broken for each in symbols.outlines):
             return None
-        return [self._route(each) for each in sorted(ends, key=_order)] if len(ends) <= _MOST_ROUTES else None
+        ends.sort(key=lambda each: each.order)
+        return [self._route(each) for each in ends] if len(ends) <= _MOST_ROUTES else None
 
     def routes_to_call(self, call: Span) -> list[Route]:
         same = (each for each in self._events_in(call.path) if each.span.start == call.start and isinstance(each, Op))
@@ -126,10 +127,6 @@ class EntryTrace:
                 if own and jump.order < event.order and all(map(event.is_inside, jump.loops)):
                     clauses.append(tuple(Test(arm.condition, not arm.taken, arm) for arm in own))
         return Route(event, clauses)
-
-
-def _order(event: Event) -> int:
-    return event.order
 
 
 def _brief(text: str) -> str:

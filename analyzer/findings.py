@@ -41,7 +41,10 @@ class Finding(Generic[Subject_co]):
     assumption: str = ""
     """Set by `assuming`."""
     suppressed: Collection[Span] = field(default=(), compare=False)
-    """The rule's suppressed findings in the file. Filled in for a fixer, which may take on several at once."""
+    """The rule's findings in the file that are suppressed, baselined or not asked for.
+
+    Filled in for a fixer, which may take on several at once.
+    """
 
     def assuming(self, guess: Guessed[object]) -> Finding[None]:
         """This finding as one that rests on a guess: it is at most a warning, says what it assumes, and has no fix."""

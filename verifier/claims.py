@@ -99,6 +99,9 @@ class Choice:
     def changes(self) -> int:
         return sum(map(bool, self.options))
 
+    def is_part_of(self, other: Choice) -> bool:
+        return all(mine in (0, theirs) for mine, theirs in zip(self.options, other.options, strict=True))
+
     def is_next_to(self, other: Choice) -> bool:
         return sum(mine != theirs for mine, theirs in zip(self.options, other.options, strict=True)) == 1
 

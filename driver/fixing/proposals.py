@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -59,10 +59,19 @@ class Proposal:
 class Proposer:
     """Makes the proposals for one linted file, as `project` has it."""
 
-    def __init__(self, job: Job, linted: Linted, project: Project, *, own_file_only: bool = False) -> None:
+    def __init__(
+        self,
+        job: Job,
+        linted: Linted,
+        project: Project,
+        unwanted: Collection[Diagnostic] = (),
+        *,
+        own_file_only: bool = False,
+    ) -> None:
         self.job = job
         self._linted = linted
         self._project = project
+        self._unwanted = [linted.findings[each] for each in unwanted if each in linted.findings]
         self._own_file_only = own_file_only
         self._candidates: dict[Diagnostic, Sequence[Candidate]] = {}
         self._results: dict[Proposal, tuple[Linted, Project]] = {}
@@ -81,7 +90,8 @@ class Proposer:
             return self._candidates[diagnostic]
         try:
             fixer = fixer_for(diagnostic.rule, self._linted.rules[diagnostic.rule].language)
-            suppressed = self._linted.suppressed.get(diagnostic.rule, ())
+            unwanted = (each.span for each in self._unwanted if each.rule == diagnostic.rule)
+            suppressed = [*self._linted.suppressed.get(diagnostic.rule, ()), *unwanted]
             finding = replace(self._linted.findings[diagnostic], suppressed=suppressed)
             candidates = list(fixer(finding, self._linted.model)) if fixer else []
         except Refusal:

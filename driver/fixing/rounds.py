@@ -86,7 +86,8 @@ class Rounds:
             if diagnostic.fixable and diagnostic in wanted and key not in file.unfixed
         }
         project = self._workspace.project(file.job.root)
-        proposer = Proposer(file.job, linted, project, own_file_only=self._request.own_file_only)
+        unwanted = set(linted.diagnostics) - wanted
+        proposer = Proposer(file.job, linted, project, unwanted, own_file_only=self._request.own_file_only)
         with recording_reads() as fixer_reads:
             for key, diagnostic in open_findings.items():
                 try:

@@ -83,6 +83,7 @@ class _Search:
                 self._sweeps_left -= 1
                 losses += chosen.sweep()
             if chosen.shortfall is None:
+                self._vary_arguments(chosen.choice)
                 return chosen
         return None
 
@@ -97,6 +98,16 @@ class _Search:
         self._current = attempt = Attempt(self._original.with_contents(choice.setting.contents), choice)
         attempt.time(self._launches)
         self.timed.append(attempt)
+
+    def _vary_arguments(self, chosen: Choice) -> None:
+        """Versions with other tilings cannot be given the same arguments, but the step that keeps the tiling can."""
+        if not chosen.setting.cores or self._launches[0][0].launch.case:
+            return
+        for part in self._choices:
+            if not part.setting.cores and part.is_part_of(chosen):
+                self._current = attempt = Attempt(self._original.with_contents(part.setting.contents), part)
+                attempt.time(self._launches[:1])
+                attempt.vary_arguments()
 
     def _next_to_time(self) -> Choice | None:
         """The neighbours of the one that would be taken show whether it needs each of its changes."""

@@ -83,8 +83,7 @@ class Attempt:
         variations = Variations(self.versions, self._claim, self._trials, None)
         variations.of_inputs(first, thorough=run_size(first.before) < _SMALL_RUN)
         if not self._setting.cores:
-            # The tiling stays, so both versions can be given other arguments alike.
-            variations.of_launch(first)
+            self.vary_arguments()
         elif run_size(first.before) < 1:
             special = replace(first.scenario, inputs=ANY_SPECIAL, most_operations=4 * operation_limit(first.before))
             self._trials.derived(special, first.before)
@@ -96,6 +95,10 @@ class Attempt:
         if not self._goes_round:
             self._objection = f"no shape gives its loop {ENOUGH_PASSES} passes on a core"
         return []
+
+    def vary_arguments(self) -> None:
+        """Only where the tiling stays can both versions be given other arguments alike."""
+        Variations(self.versions, self._claim, self._trials, None).of_launch(self._timed[0])
 
     def _resized(self, first: PairedTrial) -> Iterator[PairedTrial]:
         operators, launch = self.versions.operators, first.scenario.launch

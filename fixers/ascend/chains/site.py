@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
+from pathlib import Path
 
 from kernlint.analyzer.ascend.analyses.chains import Chain, chains_of
 from kernlint.analyzer.ascend.api import OpKind, Trait, call_named
@@ -15,7 +16,8 @@ from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.build.chips import chip_of_folder, other_chip
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.declarations import Function
-from kernlint.analyzer.source import Source, Span
+from kernlint.analyzer.project import Project
+from kernlint.analyzer.source import Span
 from kernlint.analyzer.targets import ASCEND950
 from kernlint.fixers.ascend.chains.scopes import around
 from kernlint.fixers.ascend.proving.prover import Prover
@@ -113,16 +115,17 @@ def check_only_for_the_950(unit: TracedUnit, feature: str) -> None:
     path, project = unit.source.path, unit.project
     users = files_using([path], unit)
     if chip_of_folder(path, project):
-        users = [path, *(each for each in users if _serves_all_chips(project.source(each)))]
+        users = [path, *(each for each in users if _serves_all_chips(each, project))]
     for user in users:
         if other := other_chip(project.source(user), project, ASCEND950):
             raise Refusal(f"{user.name} is also built for {other}, and only the 950 has {feature}")
 
 
-def _serves_all_chips(source: Source) -> bool:
+def _serves_all_chips(path: Path, project: Project) -> bool:
     """Whether it is its operator's only entry point, and has no `#if` that could leave a header out."""
-    others = (each for each in source.path.parent.rglob("*.cpp") if each != source.path)
-    return b"__global__" in source.data and b"#if" not in source.data and next(others, None) is None
+    data = project.source(path).data
+    others = (each for each in project.files_under(path.parent) if each.suffix == ".cpp" and each != path)
+    return b"__global__" in data and b"#if" not in data and next(others, None) is None
 
 
 def _called(statement: syntax.Stmt) -> str:

@@ -1,5 +1,6 @@
 """Batches in the kind of loop that operators have: padded rows, several inputs, and widths from a tiling."""
 
+import json
 import shutil
 
 import pytest
@@ -70,6 +71,17 @@ def test_a_suppressed_load_is_not_batched_beside_another(folder, silenced, batch
     done = kernlint("rows.asc", "--fix", "--no-verify", "--unsafe-fixes", "--select", "per-row-load", cwd=folder)
     assert f"at a time through `{batched}Queue_`\n" in done.stdout
     assert marked in (folder / "rows.asc").read_text()
+
+
+def test_a_baselined_load_is_not_batched_beside_another(folder):
+    (folder / "rows.asc").write_text(SUBTRACT)
+    flags = ("rows.asc", "--select", "per-row-load")
+    kernlint(*flags, "--write-baseline", "old.json", cwd=folder)
+    old = json.loads((folder / "old.json").read_text())
+    old["findings"] = [each for each in old["findings"] if "bGm_" in each["code"]]
+    (folder / "old.json").write_text(json.dumps(old))
+    done = kernlint(*flags, "--baseline", "old.json", "--fix", "--no-verify", "--unsafe-fixes", cwd=folder)
+    assert "at a time through `aQueue_`\n" in done.stdout
 
 
 def test_sizes_that_a_helper_adds_up_are_each_worked_out(folder):

@@ -13,7 +13,11 @@ from kernlint.analyzer.ascend.tuning.tiled import tiled_kernels
 from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.options import Options
 from kernlint.analyzer.project import Project
+from kernlint.analyzer.targets import ASCEND910B
 from kernlint.fixers.ascend.tuning.pinned import pinned_by_tests
+from kernlint.verifier.change import Change
+from kernlint.verifier.claims import Choice, Claim, Measure, Retiling
+from kernlint.verifier.program.tuning import joint_search
 
 OPERATORS = FIXTURES / "cases" / "operators"
 TILE, CORES, BUFFERS = "small-tile", "idle-cores", "single-buffered-queue"
@@ -306,6 +310,26 @@ def test_a_larger_tile_can_beat_the_second_buffer_that_would_take_its_room(tmp_p
     others = {title: evidence.cycles_after for title, evidence in tile.alternatives}
     both = others["give `in`, `out` 2 buffers, and change `TILE` to 1024, for tiles of 4,096 bytes"]
     assert tile.evidence.cycles_after < 0.95 * both
+
+
+def test_the_buffers_of_a_combination_are_also_run_with_other_arguments(tmp_path):
+    """The version with two buffers takes an argument for the constant that `main()` passes."""
+    text = (FIXTURES / "tuning" / "series.asc").read_text().replace("TERMS = 20", "TERMS = 1").replace("0.01f", "gain")
+    text = text.replace("GM_ADDR y)", "GM_ADDR y, float gain)").replace("(uint8_t*)y)", "(uint8_t*)y, 0.01f)")
+    path = tmp_path / "series.asc"
+    path.write_text(text)
+    project = Project(tmp_path)
+    claim = Claim((project.source(path).line_span(26),), (Measure.KERNEL,))
+
+    def choice(buffers, tile):
+        new = text.replace(", 1, TILE", ", 2, TILE").replace("gain, TILE", "0.01f, TILE") if buffers else text
+        contents = {path: new.replace("TILE = 512", f"TILE = {512 << tile}").encode()}
+        return Choice(Retiling("tune it", contents, (2048, 4096) * tile, (48,) * tile), claim, (buffers, tile))
+
+    change = Change(project, {}, Options(target=ASCEND910B))
+    evidence = joint_search(change, [choice(1, 1), choice(1, 0), choice(0, 1)])
+    assert evidence.verdict == "refuted"
+    assert "gain = " in evidence.reason
 
 
 def test_a_split_that_only_the_sweep_shows_wrong_is_refuted(tmp_path):

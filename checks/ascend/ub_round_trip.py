@@ -63,7 +63,9 @@ more, the fix is refused, since the formula would then stand twice. Equal chains
 | What a step's comment says of buffers, alignment or barriers | Deleted. The rest moves with the step |
 | Its share in the host's divisor of UB | [Taken out](../tuning.md#after-a-chain), or else named in the report |
 
-The report lists the deleted names that comments on other code still have.
+A set-up that is now for one arm joins a neighbouring block with the same condition. The host keeps its comments and
+gains one line. The report lists the lines of comments that may no longer hold: those that name something deleted, or
+explain changed declarations, set-up or numbers.
 
 ## Not reported
 Chains of fewer than three operations, and chips other than the 950, which have no vector registers. A loop, a branch

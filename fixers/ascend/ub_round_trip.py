@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 
 from kernlint.analyzer.ascend.analyses.chains import Chain
 from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.edits import Edit
 from kernlint.analyzer.findings import Finding
 from kernlint.analyzer.source import Span
-from kernlint.fixers.ascend.chains.comments import names_any
 from kernlint.fixers.ascend.chains.host_budget import HostBudget
 from kernlint.fixers.ascend.chains.rewrite import Rewrite
 from kernlint.fixers.ascend.chains.site import site_of
@@ -32,17 +32,20 @@ def fix(finding: Finding[Chain], unit: TracedUnit) -> list[Candidate]:
     for helper, steps in rewrite.repeated_steps.items():
         if steps >= _SHORTEST_FORMULA:
             raise Refusal(f"other code also needs `{helper}`, so its {steps} steps would be written twice")
-    if not (budget := HostBudget(rewrite, unit)).reserves:
-        return [_candidate(rewrite, rewrite.edits, [])]
+    if not (budget := HostBudget(rewrite, unit)).is_divided:
+        return [_with_the_same_tiles(rewrite, budget)]
     try:
         retiled = _with_larger_tiles(rewrite, budget)
     except Refusal as refusal:
-        return [_with_the_same_tiles(rewrite, budget, f"{budget.reserves}, since {refusal}")]
-    return [retiled, replace(_with_the_same_tiles(rewrite, budget, budget.reserves), is_fallback=True)]
+        return [_with_the_same_tiles(rewrite, budget, f", since {refusal}")]
+    return [retiled, replace(_with_the_same_tiles(rewrite, budget), is_fallback=True)]
 
 
-def _with_the_same_tiles(rewrite: Rewrite, budget: HostBudget, note: str) -> Candidate:
-    plain, remarks = _candidate(rewrite, rewrite.edits, [note]), budget.remarks()
+def _with_the_same_tiles(rewrite: Rewrite, budget: HostBudget, reason: str = "") -> Candidate:
+    plain, remarks = (
+        _candidate(rewrite, rewrite.edits, [budget.reserves() + reason], budget.doubts([])),
+        budget.remarks(),
+    )
     return replace(plain, optional=remarks, retired=[*plain.retired, *(each.span for each in remarks)])
 
 
@@ -72,13 +75,15 @@ def _rewrite(chain: Chain, unit: TracedUnit, prover: Prover) -> Rewrite:
     return best
 
 
-def _candidate(rewrite: Rewrite, edits: Sequence[Edit], notes: Sequence[str]) -> Candidate:
+def _candidate(
+    rewrite: Rewrite, edits: Sequence[Edit], notes: Sequence[str], doubts: Mapping[Path, list[int]]
+) -> Candidate:
     plan, (region, measure) = rewrite.plan, _timed(rewrite)
     verify = speed_verifier(
         [region],
         measure=measure,
         reorders_sums=plan.reorders_sums,
-        notes=[*notes, *_on_comments(rewrite)],
+        notes=[*filter(None, notes), *_on_comments({**rewrite.doubts, **doubts})],
         saves_each_element=True,
         margin=margin_for(rewrite.edits),
     )
@@ -86,19 +91,20 @@ def _candidate(rewrite: Rewrite, edits: Sequence[Edit], notes: Sequence[str]) ->
     return Candidate(title, edits, verify, proofs=plan.proofs, retired=[each.span for each in edits])
 
 
-def _on_comments(rewrite: Rewrite) -> list[str]:
-    lines = rewrite.comments.naming(rewrite.lost_names)
-    text = " ".join(each.text for each in lines)
-    names = ", ".join(f"`{name}`" for name in sorted(names_any(text, rewrite.lost_names)))
-    return [f"comments in {each.path.name} that also speak of other code still name {names}" for each in lines[:1]]
+def _on_comments(doubts: Mapping[Path, list[int]]) -> list[str]:
+    places = " and ".join(f"{path.name}:{','.join(map(str, lines))}" for path, lines in doubts.items() if lines)
+    return [f"check the comments at {places} (lines before this fix), which may no longer hold"] * bool(places)
 
 
 def _with_larger_tiles(rewrite: Rewrite, budget: HostBudget) -> Candidate:
     """Raises `Refusal`."""
     setting = budget.setting()
     proofs = [*rewrite.plan.proofs, *setting.proofs]
-    plain = _candidate(rewrite, [*rewrite.edits, *setting.edits], setting.notes_on_tests())
-    sweep = tuning_verifier([_timed(rewrite)[0]], [replace(setting.retiling(rewrite.edits), notes=())])
+    notes = [budget.reserves(is_lowered=True), *setting.notes_on_tests()]
+    edited = {each.span.path for each in setting.edits}
+    edits = [*rewrite.edits, *(each for each in budget.remarks() if each.span.path in edited)]
+    plain = _candidate(rewrite, [*edits, *setting.edits], notes, budget.doubts(setting.edits))
+    sweep = tuning_verifier([_timed(rewrite)[0]], [replace(setting.retiling(edits), notes=())])
 
     def verify(change: Change) -> Evidence:
         """It is timed like the plain rewrite, and then swept like any other tiling."""

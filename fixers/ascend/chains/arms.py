@@ -9,9 +9,10 @@ from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.declarations import Function, Global
 from kernlint.analyzer.cpp.types import ARITHMETIC
 from kernlint.analyzer.edits import Edit
-from kernlint.fixers.ascend.chains.removals import Removals, is_pure, lone_branch, statements_of
-from kernlint.fixers.ascend.statements import comments_between, has_braces
-from kernlint.fixers.ascend.writing import copied
+from kernlint.fixers.ascend.chains.comments import may_suppress
+from kernlint.fixers.ascend.chains.removals import Guard, Removals, commented_lines, is_pure, lone_branch, statements_of
+from kernlint.fixers.ascend.statements import comments_between, end_of_line, has_braces, own_lines, with_comments
+from kernlint.fixers.ascend.writing import copied, words
 
 IN_TYPE_TESTS = SAME_TYPE_TRAITS | {"std", "Std", "AscendC", "value", "sizeof"}
 _ONE_TERM = re.compile(r"(!?)([\w:]+(?:<[\w:, ]+>(?:::value)?)?)")
@@ -54,8 +55,8 @@ def _tests(function: Function) -> list[syntax.If]:
 def _head(test: syntax.If) -> list[str]:
     """The tokens between its parentheses."""
     tokens = test.file.tokens
-    words = tokens.within(tokens.between(test.start, test.then.start))
-    return words[words.index("(") + 1 : -1] if "(" in words else [";"]
+    head = tokens.within(tokens.between(test.start, test.then.start))
+    return head[head.index("(") + 1 : -1] if "(" in head else [";"]
 
 
 def _flag(test: syntax.If) -> tuple[str, bool]:
@@ -108,7 +109,7 @@ def tidy_arms(dead: Removals, method: Function) -> None:
         elif not left[1]:
             dead.changed.append(Edit.replace(test.file.span(blocks[0].end, blocks[1].end), ""))
         elif not left[0]:
-            dead.changed.append(_without_its_first_arm(dead, test, blocks[1]))
+            dead.changed += (*_heading_of_first_arm(test, *blocks), _without_its_first_arm(dead, test, blocks[1]))
         elif _are_alike(dead, *left) and dead.can_go(test.span):
             lines = [line for each in left[0] for line in copied(each.file, each.start, each.end)]
             texts = [{each.text.rstrip() for each in comments_between(test.file, b.start, b.end)} for b in blocks]
@@ -117,11 +118,49 @@ def tidy_arms(dead: Removals, method: Function) -> None:
             dead.changed.append(_in_place_of(test, [*shared, *lines]))
 
 
+def moved_into(
+    dead: Removals, method: Function, test: syntax.Stmt, statements: list[syntax.Stmt], guard: Guard
+) -> list[Edit]:
+    """For the `statements` next to a `test`, if it has an arm for their guard's condition that stays."""
+    file, source = dead.file, dead.file.source
+    arms = (test.then, test.otherwise) if isinstance(test, syntax.If) else ()
+    blocks = (each for each in arms if isinstance(each, syntax.Block) and has_braces(each) and each.statements)
+    arm = next((each for each in blocks if flags_at(dead, method, each.start).get(guard.flag) is test), None)
+    if arm is None or file.directives_in(min(test.start, statements[0].start), max(test.end, statements[-1].end)):
+        return []
+    first, last = with_comments(file, statements[0].start), end_of_line(file, statements[-1].end)
+    old = own_lines(file, file.span(first, last))
+    at = source.line_starts[arm.span.end_line - 1 if test.start < first else arm.span.line]
+    is_open = arm.span.line < arm.statements[0].span.line and arm.statements[-1].span.end_line < arm.span.end_line
+    is_open &= not any(each.start < at < each.end for each in comments_between(file, arm.start, arm.end))
+    if old is None or not is_open or dead.is_gone(arm.end - 1):
+        return []
+    others = [each.span for each in dead.changed if each is not guard.edit]
+    is_changed = any(each.contains(arm.span) or (each.start < old.end and old.start < each.end) for each in others)
+    names = {name for name, _, _ in words(file, first, last)}
+    inner: list[syntax.Variable | syntax.Alias] = [*method.body.locals, *method.body.aliases]
+    if is_changed or any(arm.start < each.start < arm.end and each.name in names for each in inner):
+        return []
+    indent = source.indent_at(arm.statements[0].start)
+    lines = "".join(f"{indent}{line}\n" for line in commented_lines(statements))
+    return [Edit.insert(source, at, lines), Edit(old, b"")]
+
+
+def _heading_of_first_arm(test: syntax.If, first: syntax.Block, second: syntax.Block) -> list[Edit]:
+    """The comment above an `if` is that of its first arm, if only the second has one of its own."""
+    file = test.file
+    heading = file.span(with_comments(file, test.start), test.start)
+    is_its = bool(second.statements and comments_between(file, first.end, second.statements[0].start))
+    is_its &= not comments_between(file, test.start, first.end)
+    is_its &= not file.code[: heading.start].rstrip().endswith(b"{")  # It may be about the whole block.
+    return [Edit(heading, b"")] if is_its and heading.text and not may_suppress(heading.text) else []
+
+
 def _are_alike(dead: Removals, one: list[syntax.Stmt], other: list[syntax.Stmt]) -> bool:
     """Only calls and assignments can leave their braces."""
     tokens = dead.file.tokens
-    words = [[tokens.within(tokens.between(each.start, each.end)) for each in side] for side in (one, other)]
-    return words[0] == words[1] and all(isinstance(each, syntax.ExprStmt) for each in one)
+    texts = [[tokens.within(tokens.between(each.start, each.end)) for each in side] for side in (one, other)]
+    return texts[0] == texts[1] and all(isinstance(each, syntax.ExprStmt) for each in one)
 
 
 def _in_place_of(test: syntax.If, lines: list[str]) -> Edit:

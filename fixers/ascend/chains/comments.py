@@ -60,10 +60,10 @@ def pruned(lines: Sequence[str], gone: Collection[str], renames: Mapping[str, st
     for is_code, group in groupby(lines, lambda line: not line.lstrip().startswith("//")):
         for sentence in ([each] for each in group) if is_code else _sentences(list(group)):
             found += _kept(sentence, gone)
-    return [_renamed(line, known) for line in found]
+    return [renamed(line, known) for line in found]
 
 
-def _renamed(line: str, renames: Mapping[str, str]) -> str:
+def renamed(line: str, renames: Mapping[str, str]) -> str:
     code, slashes, text = line.partition("//")
     return code + slashes + re.sub(r"\w+", lambda word: renames.get(word[0], word[0]), text, flags=re.ASCII)
 
@@ -140,10 +140,11 @@ def without_counts(line: str) -> str:
 
 
 def spaced(lines: Sequence[str]) -> list[str]:
-    """With an empty line only between code and the comment that opens the next paragraph."""
+    """With an empty line only above the comment that opens the next paragraph."""
     found: list[str] = []
     for line, following in zip(lines, [*lines[1:], ""], strict=True):
         above = found[-1].partition("//")[0].rstrip() if found else ""
-        is_between = above.endswith((";", "}")) and "UpdateMask" not in above and following.lstrip().startswith("//")
+        ends = above.endswith((";", "}")) or (bool(found) and found[-1].lstrip().startswith("//"))
+        is_between = ends and "UpdateMask" not in above and following.lstrip().startswith("//")
         found += [line] if line.strip() else [""] * is_between
     return found

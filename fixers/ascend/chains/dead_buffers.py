@@ -55,11 +55,13 @@ def _remove_set_up(dead: Removals, buffer: syntax.Variable, paths: OtherPaths) -
     calls = [(statement, method) for statement, method in every if _sets_up(statement, buffer.name)]
     if not all(dead.can_go(each.span) for each, _ in calls):
         return False
+    set_ups = len(dead.set_ups)
     if len(calls) == len(left):
         dead.removed += (each.span for each, _ in calls)
         dead.set_ups += (each.span for each, _ in calls)
     elif is_member:
         paths.confine(calls, [at for at in left if not any(each.start <= at < each.end for each, _ in calls)])
+    dead.buffers += [buffer.name] * (len(dead.set_ups) > set_ups)
     return len(calls) == len(left)
 
 

@@ -11,10 +11,10 @@ from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.declarations import Function, Global, Record
 from kernlint.analyzer.cpp.tokens import Tokens
 from kernlint.analyzer.cpp.types import ARITHMETIC
-from kernlint.fixers.ascend.chains.arms import tidy_arms
+from kernlint.fixers.ascend.chains.arms import moved_into, tidy_arms
 from kernlint.fixers.ascend.chains.call_site import may_order_copies
 from kernlint.fixers.ascend.chains.dead_buffers import remove_buffers
-from kernlint.fixers.ascend.chains.removals import Removals, is_pure, lone_branch, method_call, statements_of
+from kernlint.fixers.ascend.chains.removals import Guard, Removals, is_pure, lone_branch, method_call, statements_of
 from kernlint.fixers.ascend.writing import words
 
 
@@ -31,6 +31,37 @@ def remove_dead_code(dead: Removals, inside: Collection[str]) -> None:
     _remove_constants(dead, inside)
     _remove_usings(dead, inside)
     _remove_labels(dead)
+    for guard in dead.guards:
+        _join(dead, guard)
+
+
+def _join(dead: Removals, guard: Guard) -> None:
+    """Guarded calls go into a neighbour with the same condition, and take along the locals that only they need."""
+    every = ((method, *pair) for method in dead.methods for pair in statements_of(method))
+    method, block = next((method, block) for method, each, block in every if each is guard.calls[0])
+    left = [each for each in block.statements if not dead.is_gone(each.start)]
+    if not all(each in left for each in guard.calls):
+        return
+    first, end = left.index(guard.calls[0]), left.index(guard.calls[-1]) + 1
+    first = next(at for at in range(first + 1) if _serve_only(dead, left[at:first], guard.calls[-1].end, block))
+    for neighbour in (*left[:first][-1:], *left[end : end + 1]):
+        if edits := moved_into(dead, method, neighbour, left[first:end], guard):
+            dead.changed.remove(guard.edit)
+            dead.changed += edits
+            return
+
+
+def _serve_only(dead: Removals, statements: list[syntax.Stmt], end: int, block: syntax.Block) -> bool:
+    """Whether some statements only compute numbers that nothing behind `end` needs."""
+    variables = [one for each in statements if isinstance(each, syntax.Declaration) for one in each.variables]
+    later = {name for name, _, _ in words(dead.file, end, block.end)}
+    for each in variables:
+        is_number = each.type.name in ARITHMETIC and _is_plain(each) and not each.static and is_pure(each.value)
+        if not is_number or each.name in later or dead.may_be_named(each.name):
+            return False
+    others = (each for each in statements if not isinstance(each, syntax.Declaration) or not each.variables)
+    is_own = all(any(one.start < each.start and _only_sets(each, one) for one in variables) for each in others)
+    return is_own and all(dead.can_go(each.span) for each in statements)
 
 
 def _remove_variables(dead: Removals) -> None:

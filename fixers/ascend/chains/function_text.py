@@ -9,6 +9,7 @@ from kernlint.analyzer.ascend.api import Role, Trait
 from kernlint.analyzer.ascend.api.register_forms import REDUCING_WITH
 from kernlint.analyzer.cpp.printer import LINE_LENGTH
 from kernlint.analyzer.cpp.types import ARITHMETIC
+from kernlint.fixers.ascend.chains.comments import is_distinctive, renamed
 from kernlint.fixers.ascend.chains.element_types import Binding, size_of
 from kernlint.fixers.ascend.chains.paths import Step
 from kernlint.fixers.ascend.chains.schedule import Action, Line, Stage, meetings
@@ -98,7 +99,11 @@ class Statements:
                     fits = len(own[-1] + step.remark) < LINE_LENGTH - 12
                     own[-1:] = [f"{own[-1]} {step.remark}"] if fits else [step.remark, own[-1]]
             if is_main and (step := self._opened_by(line)):
-                texts[len(texts) - loads : len(texts) - loads] = self._comments.pop(step, ())
+                comments = self._comments.pop(step, [])
+                if result.has(Trait.FILLS) and is_distinctive(filled := step.op.argument(0).text):
+                    # What fills a tensor has a register of its own.
+                    comments = [renamed(each, {filled: self._register(line)}) for each in comments]
+                texts[len(texts) - loads : len(texts) - loads] = comments
             loads = loads + len(own) if line.action is Action.LOAD and not self._spelling.is_shared(line) else 0
             texts += own
         return texts

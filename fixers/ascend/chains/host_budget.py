@@ -7,6 +7,8 @@ from dataclasses import replace
 from functools import cached_property
 from itertools import product
 from math import floor, inf
+from operator import attrgetter
+from pathlib import Path
 from typing import NamedTuple
 
 from kernlint.analyzer.ascend.analyses.budget import Budget
@@ -26,15 +28,16 @@ from kernlint.analyzer.source import Span
 from kernlint.analyzer.symbolic.opcodes import Opcode
 from kernlint.analyzer.symbolic.scalars import UINT16
 from kernlint.analyzer.symbolic.values import Value, walk_all
+from kernlint.fixers.ascend.chains.host_note import division_by_name, note_at
 from kernlint.fixers.ascend.chains.host_text import Lowering, lowered
 from kernlint.fixers.ascend.chains.host_users import check_other_uses
 from kernlint.fixers.ascend.chains.rewrite import Rewrite
+from kernlint.fixers.ascend.chains.stale_comments import Comments
 from kernlint.fixers.ascend.host_sizes import by_pipe
 from kernlint.fixers.ascend.tuning.room import is_room, ub_divisors
 from kernlint.fixers.ascend.tuning.settings import Setting
 from kernlint.fixers.ascend.tuning.ub_fit import always_fits
 from kernlint.fixers.ascend.users import place
-from kernlint.fixers.ascend.writing import operand
 from kernlint.fixers.registry import Refusal
 
 _ROUNDING = 0.05
@@ -55,19 +58,53 @@ class HostBudget:
         launches = tiled_kernels(unit) if rewrite.dead.set_ups and host_folder(unit.source.path) else []
         self._launches = sorted(launches, key=lambda each: not self._removed(each))
         removed = self._removed(self._launches[0]) if launches else []
+        self._is_untraced = bool(rewrite.dead.set_ups and host_folder(unit.source.path) and not removed)
         found = ub_divisors(unit, self._launches, map(place, removed)) if removed else ([], [])
         self._divisions = self._before_aligning(found[0]) if removed else []
         self._knobs = [each for each in found[1] if all(at.path != unit.source.path for at in each.spans)]
 
     @cached_property
-    def reserves(self) -> str:
-        """For the report. Empty if no host divides UB for the removed buffers."""
-        most = max(self._freed.values(), default=0) if self._divisions else 0
-        if most < 1:
+    def is_divided(self) -> bool:
+        """Whether a host is known to divide UB by a byte an element or more for the removed buffers."""
+        return bool(self._divisions) and max(self._freed.values(), default=0) >= 1
+
+    def reserves(self, *, is_lowered: bool = False) -> str:
+        """For the report. Empty if the host is known to keep no room for the removed buffers."""
+        where = f" in {self._place.path.name}" if self._place else ""
+        if self.is_divided:
+            changes = self._lowerings if is_lowered else []
+            most = max(size - sum(each.room.get(share, 0) for each in changes) for share, size in self._freed.items())
+            text = f"the host's tiling{where} still reserves {most:.0f} bytes an element for the removed buffers"
+            return text * (most >= 1)
+        if not self._divisions and not self._is_untraced:
             return ""
-        spans = (each.span for each in self._launches[0].origins(self._divisions))
-        where = next((f" in {each.path.name}" for each in spans if each and each.path != VENDOR_HEADER), "")
-        return f"the host's tiling{where} still reserves {most:.0f} bytes an element for the removed buffers"
+        names = ", ".join(f"`{each}`" for each in self._buffers)
+        return f"the host's tiling{where} is unchanged, so it still reserves whatever room it did for {names}"
+
+    def remarks(self) -> list[Edit]:
+        return note_at(self._place, self._buffers, self._unit) if self._place else []
+
+    def doubts(self, edits: Sequence[Edit]) -> dict[Path, list[int]]:
+        """The lines of the host's comments that may be false after some `edits`."""
+        spans = [each.span for each in edits]
+        sources = {each.path: each.source for each in filter(None, (self._place, *spans))}
+        names, project, edits = self._rewrite.dead.names, self._unit.project, [*edits, *self.remarks()]
+        return {path: Comments(each, edits, project).in_doubt(names, spans) for path, each in sources.items()}
+
+    @cached_property
+    def _buffers(self) -> dict[str, bool]:
+        """With whether each is gone for all types."""
+        dead = self._rewrite.dead
+        return {name: name in dead.names for name in dead.buffers}
+
+    @cached_property
+    def _place(self) -> Span | None:
+        """The last step of the host's division of UB. Without a trace, names are enough to place a comment."""
+        if self._divisions:
+            origins = self._launches[0].origins(self._divisions)
+            spans = [each.span for each in origins if each.span and each.span.path != VENDOR_HEADER]
+            return max((each for each in spans if each.path == spans[0].path), key=attrgetter("start"), default=None)
+        return division_by_name(self._unit) if self._is_untraced else None
 
     def setting(self) -> Setting:
         """Raises `Refusal`."""
@@ -79,17 +116,11 @@ class HostBudget:
         knobs = [each.knob for each in changes]
         for knob in knobs:
             check_other_uses(knob, self._divisions, tiled, self._unit)
-        title, edits = lowered(changes, tiled, self._unit, rewrite)
+        title, edits = lowered(changes, tiled, self._unit)
         unit = self._unit.with_changes(apply_edits(rewrite.edits))
         if not (launches := tiled_kernels(unit)):
             raise Refusal("the rewritten kernel could not be traced with its host")
         return _Larger(unit, launches, title, edits, knobs)
-
-    def remarks(self) -> list[Edit]:
-        """For a host that stays as it is: its comments then call the room spare."""
-        aside = "spare room"
-        same = [each._replace(number=each.knob.number, aside=aside) for each in self._lowerings]
-        return lowered(same, self._launches[0], self._unit, self._rewrite)[1]
 
     def _before_aligning(self, divisions: Sequence[Value]) -> list[Value]:
         tiled = self._launches[0]
@@ -167,18 +198,14 @@ class HostBudget:
                 rank = not is_a_count, -len(weights), knob.spans[0].line, -knob.spans[0].start
                 fitting.append((round(max(units) - less, 1), rank, knob, less, weights))
         found: list[Lowering] = []
-        served, has_scratch = (
-            set[_Share](),
-            any(each.buffer.kind != "queue" for case in tiled.cases for each in self._left(case)),
-        )
+        served = set[_Share]()
         for miss, _, knob, less, weights in sorted(fitting, key=lambda each: each[:2]):
             is_alone = sum(not weights.keys().isdisjoint(each[-1]) for each in fitting) == 1
             if served.isdisjoint(weights) and (miss < 1 or is_alone):
                 served.update(weights)
-                terms = _terms(self._left_with_the_chain(tiled.cases[min(weights).case]))
                 most = floor(min((now[each] - self._least_bytes(each)) / weight for each, weight in weights.items()))
-                aside = "a margin for 16-bit copy lengths" * (most < less)
-                found.append(Lowering(knob, knob.number - max(0, min(less, most)), terms, aside, has_scratch))
+                less = max(0, min(less, most))
+                found.append(Lowering(knob, knob.number - less, {each: less * weights[each] for each in weights}))
         return found
 
     def _is_an_elements_size(self, knob: Knob) -> bool:
@@ -195,31 +222,9 @@ class HostBudget:
         sizes = [case.of(size_of(each.gm.element)).high for each in narrow]
         return min(max(sizes, default=0), 8) * tiled.tiling.chip.host_ub_bytes / UINT16.high
 
-    def _left(self, case: ChipRanges) -> list[Allocation]:
-        """The buffers that stay and grow with the tile."""
-        tiled = self._launches[0]
-        growing, removed = tiled.results(self._divisions), self._removed_in(case)
-        reached = (each for each in tiled.kernel.allocations if case.may_reach(each.op))
-        return [each for each in reached if each.size in growing and each not in removed]
-
-    def _left_with_the_chain(self, case: ChipRanges) -> list[Allocation]:
-        """Ranges may not tell which of several kernel classes a type takes."""
-        pipes = {id(each.peers) for each in self._removed_in(case)}
-        return [each for each in self._left(case) if not pipes or id(each.peers) in pipes]
-
 
 def _is_in(span: Span, others: Sequence[Span]) -> bool:
     return any(each.path == span.path and each.start <= span.start < each.end for each in others)
-
-
-def _terms(allocations: Sequence[Allocation]) -> str:
-    """Such as `BUFFER_NUM * (inQueue + outQueue) + tmpBuf`."""
-    names: dict[str, dict[str, None]] = {}
-    for each in allocations:
-        count = each.op.argument(1).text if each.buffer.kind == "queue" else "1"
-        names.setdefault(count, {})[each.buffer.name.rstrip("_")] = None
-    sums = ((count, " + ".join(each)) for count, each in names.items())
-    return " + ".join(text if count == "1" else f"{operand(count)} * {operand(text)}" for count, text in sums)
 
 
 class _Larger(Setting):

@@ -11,7 +11,14 @@ from kernlint.analyzer.cpp.declarations import Function
 from kernlint.analyzer.cpp.printer import Printer
 from kernlint.analyzer.edits import Edit
 from kernlint.fixers.ascend.chains.arms import Flag, flags_at, is_of_the_class, spelled
-from kernlint.fixers.ascend.chains.removals import Removals, is_of_this, method_call, statements_of
+from kernlint.fixers.ascend.chains.removals import (
+    Guard,
+    Removals,
+    commented_lines,
+    is_of_this,
+    method_call,
+    statements_of,
+)
 from kernlint.fixers.ascend.statements import before, end_of_line, has_braces, mentions
 from kernlint.fixers.ascend.writing import copied
 
@@ -23,7 +30,7 @@ class OtherPaths:
         self._dead, self._file = dead, dead.file
         self._chains = self._flags(dead.site.span.start)
         self._sinking: dict[syntax.Stmt, syntax.Stmt] = {}
-        self._guarded: dict[syntax.Stmt, str] = {}
+        self._guarded: dict[syntax.Stmt, tuple[str, Flag]] = {}
 
     def serves_the_chain(self, uses: Sequence[int]) -> bool:
         """Whether the rewrite takes away one of a buffer's uses, or of a tensor that is made from it."""
@@ -45,7 +52,7 @@ class OtherPaths:
                 dead.removed += (each.span for each in own)
                 dead.set_ups += (each.span for each in (*own, *(call for call, _ in either)))
                 dead.narrowed += (each.span for each, _ in either)
-                self._guarded |= {each: spelled(test, (flag, not truth)) for each, _ in either}
+                self._guarded |= {each: (spelled(test, (flag, not truth)), (flag, not truth)) for each, _ in either}
                 self._sinking |= dict(moves.values())
                 return
 
@@ -57,11 +64,17 @@ class OtherPaths:
             gap = [""] * (not isinstance(first, syntax.Declaration))
             dead.changed.append(before(first, [*(line for each in own for line in self._lines(each)), *gap]))
         for block in dict.fromkeys(block for method in dead.methods for _, block in statements_of(method)):
-            for condition, run in groupby(block.statements, self._guarded.get):
-                if condition and (calls := list(run)):
+            is_plain = not file.directives_in(block.start, block.end)
+            left = [each for each in block.statements if not (is_plain and each.span in dead.removed)]
+            for guard, run in groupby(left, self._guarded.get):
+                if guard and (calls := list(run)):
                     whole = file.span(calls[0].start, end_of_line(file, calls[-1].end))
-                    lines = printer.block(f"if constexpr ({condition})", copied(file, whole.start, whole.end))
+                    lines = copied(file, whole.start, whole.end)
+                    if any(map(whole.contains, dead.removed)):
+                        lines = [*self._lines(calls[0]), *commented_lines(calls[1:])]
+                    lines = printer.block(f"if constexpr ({guard[0]})", lines)
                     dead.changed.append(Edit.replace(whole, printer.render(lines, file.source.indent_at(whole.start))))
+                    dead.guards.append(Guard(dead.changed[-1], calls, guard[1]))
 
     def _lines(self, statement: syntax.Stmt) -> list[str]:
         return copied(self._file, statement.start, end_of_line(self._file, statement.end))

@@ -222,7 +222,9 @@ class _Reader:
         is_remark = bool(comments) and comments[-1].start >= statement.end and isinstance(main, Op)
         texts = [each.text.rstrip() for each in comments]
         remark = texts.pop() if is_remark else ""
-        self._waiting += texts
+        for comment, following in zip_longest(comments[: len(texts)], comments[1 : len(texts)]):
+            is_apart = following is not None and following.line > comment.end_line + 1
+            self._waiting += [comment.text.rstrip(), *[""] * is_apart]
         if isinstance(main, Op):
             self._path.steps.append(Step(main, scope, self._waiting, remark))
             self._waiting = []

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 from kernlint.analyzer.ascend.api import OpKind, Returns, call_named
 from kernlint.analyzer.ascend.unit import TracedUnit
@@ -16,7 +17,24 @@ from kernlint.analyzer.cpp.tokens import Tokens, mentions
 from kernlint.analyzer.edits import Edit
 from kernlint.analyzer.source import Span
 from kernlint.fixers.ascend.chains.site import Site
-from kernlint.fixers.ascend.statements import has_braces, may_name, named_by_macros, own_lines, removal
+from kernlint.fixers.ascend.statements import (
+    end_of_line,
+    has_braces,
+    may_name,
+    named_by_macros,
+    own_lines,
+    removal,
+    with_comments,
+)
+from kernlint.fixers.ascend.writing import copied
+
+
+class Guard(NamedTuple):
+    """A new `if constexpr` around some calls."""
+
+    edit: Edit
+    calls: list[syntax.Stmt]
+    flag: tuple[str, bool]
 
 
 class Removals:
@@ -32,6 +50,9 @@ class Removals:
         """Of statements that also hold something that stays."""
         self.names: set[str] = set()
         """Those that the removed code declares."""
+        self.buffers: list[str] = []
+        """Those that are no longer set up where the chain runs."""
+        self.guards: list[Guard] = []
         self.set_ups: list[Span] = []
         """The `InitBuffer` calls that no longer run where the chain does."""
         self.narrowed: list[Span] = []
@@ -126,6 +147,12 @@ def is_of_this(tokens: Tokens, index: int) -> bool:
 def statements_of(function: Function) -> list[tuple[syntax.Stmt, syntax.Block]]:
     blocks = (each for each in function.body.block.walk() if isinstance(each, syntax.Block) and has_braces(each))
     return [(statement, block) for block in blocks for statement in block.statements]
+
+
+def commented_lines(statements: Iterable[syntax.Stmt]) -> list[str]:
+    """To be written elsewhere, with the comments above and behind them."""
+    spans = ((each.file, with_comments(each.file, each.start), end_of_line(each.file, each.end)) for each in statements)
+    return [line for each in spans for line in copied(*each)]
 
 
 def lone_branch(statement: syntax.Stmt) -> syntax.Stmt | None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from pathlib import Path
 
 from kernlint.analyzer.ascend.api import OBJECT_KINDS
 from kernlint.analyzer.ascend.unit import TracedUnit
@@ -60,6 +61,13 @@ class Rewrite:
         buffers = [each.name for each in dead.members if each.type.name in OBJECT_KINDS and each not in living]
         self.comments.drop_remarks(buffers, [each.name for each in living])
         self.edits = [*edits, *self.comments.edits()]
+
+    @property
+    def doubts(self) -> dict[Path, list[int]]:
+        """The lines of the comments that stay and may now be false."""
+        dead, chain = self.dead, self.site.function.extent
+        changed = [each for each in (*dead.removed, *(edit.span for edit in dead.changed)) if not chain.contains(each)]
+        return {self._unit.source.path: self.comments.in_doubt(self.lost_names, changed)}
 
     @property
     def repeated_steps(self) -> dict[str, int]:

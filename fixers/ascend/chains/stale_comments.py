@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from itertools import count, groupby, takewhile
-from textwrap import wrap
 
 from kernlint.analyzer.cpp.includes import lexed
-from kernlint.analyzer.cpp.printer import LINE_LENGTH
 from kernlint.analyzer.edits import Edit
 from kernlint.analyzer.project import Project
 from kernlint.analyzer.source import Source, Span
@@ -26,9 +24,6 @@ from kernlint.fixers.ascend.chains.comments import (
 )
 
 _ENDS = re.compile(r"/\*|\*/")
-_CONTINUES = re.compile(r"[\s*/]*(?:[=+][^=]|→)")
-_SUM = re.compile(r"=.*(?:\d ?[\w /]{0,18}|[)])$", re.ASCII)
-_LABEL = re.compile(r"[\s*/]*([\w/]+: )\S", re.ASCII)
 _LONGEST_PARAGRAPH = 12
 _TOTAL = re.compile(r"[\s*/|=-]*(?:total\b|sum\b|合计|总计|共\s*\d)", re.IGNORECASE)
 
@@ -42,18 +37,26 @@ class Comments:
         self._code, self._spans = found.code, [Span(source, start, end) for start, end in found.comments]
         self._edited = {line for each in self._edits for line in _lines_of(each.span)}
         self._new: dict[int, list[str]] = {}
-        self._redone: set[int] = set()
 
     def edits(self) -> list[Edit]:
         starts = self._source.line_starts
         spans = {line: Span(self._source, starts[line - 1], starts[line]) for line in self._new}
         return [Edit.replace(spans[line], "".join(f"{each}\n" for each in new)) for line, new in self._new.items()]
 
-    def naming(self, names: Collection[str]) -> list[Span]:
-        """The lines that will still name one of some things."""
-        lines = dict.fromkeys(line for each in self._spans for line in _lines_of(each) if line not in self._edited)
-        texts = ((line, " ".join(self._new.get(line, [self._text(line)]))) for line in lines)
-        return [self._source.line_span(line) for line, text in texts if names_any(text, names)]
+    def in_doubt(self, names: Collection[str], changed: Collection[Span]) -> list[int]:
+        """The lines that stay, though they name one of some things or explain a paragraph with `changed` code."""
+        touched = {line for each in changed if each.path == self._source.path for line in _lines_of(each)}
+        lines = {line for each in self._spans for line in _lines_of(each)}
+        found = {line for line in lines - self._edited if names_any(self._left_of(line), names)}
+        deleted = {line for each in self._edits if not each.replacement for line in _lines_of(each.span)}
+        found |= (lines & touched) - deleted
+        for block in self._blocks():
+            if not touched.isdisjoint(self._paragraph_below(block[-1])):
+                found.update([line for line in block if self._left_of(line)][:1])
+        return sorted(found)
+
+    def _left_of(self, line: int) -> str:
+        return " ".join(self._new.get(line, [self._text(line)]))
 
     def drop_rows(self, names: Collection[str], registers: Collection[str] = ()) -> None:
         """In a table of buffers, the rows of some, the lines that continue those, and the total.
@@ -118,62 +121,6 @@ class Comments:
     def prune_remark(self, line: int, names: Collection[str]) -> None:
         if line not in self._edited and (new := without_clauses_on(self._text(line), names)) != self._text(line):
             self._new[line] = [new]
-
-    def redo_sum(self, is_stale: Callable[[str], bool], terms: str, above: Collection[int] | None = None) -> bool:
-        """Puts `terms` in the place of what no longer adds up in a comment. Tells whether there was one."""
-        is_redone = False
-        for block in (each for each in self._blocks() if above is None or each[-1] + 1 in above):
-            items = [
-                self._item(line, block) for line in block if self._new.get(line) != [] and is_stale(self._text(line))
-            ]
-            if not items or not self._redone.isdisjoint(block):
-                continue
-            label = self._label(items, block)
-            is_listed = above is None or label or all(map(self._is_a_sum, items))
-            lines = self._rows(items, block) if is_listed else self._prose(block)
-            if any(_ENDS.search(self._text(line)) for line in lines) or not self._depth(first := lines[0]):
-                continue
-            text, leader = self._text(first), self._text(first)[: self._depth(first)]
-            is_headed = first > block[0] and self._text(first - 1).endswith(COLONS)
-            defined = re.match(r"\w+ = ", text[len(leader) :], re.ASCII)
-            head = defined[0] if defined else label or ("" if is_headed else "Per element: ")
-            new = wrap(head + terms, LINE_LENGTH, initial_indent=leader, subsequent_indent=f"{leader}  ")
-            self._new |= {line: [] for line in lines} | {first: new}
-            self._redone.update(block)
-            is_redone = True
-        return is_redone
-
-    def _label(self, items: Sequence[range], block: Sequence[int]) -> str:
-        """Of the one entry of a list, such as `bf16:` with the lines below it, that holds all that is stale."""
-        labels = {line: found[1] for line in block if (found := _LABEL.match(self._text(line)))}
-        return labels.get(items[0][0], "") if len(labels) > 1 and items[-1][-1] in items[0] else ""
-
-    def _is_a_sum(self, item: range) -> bool:
-        return _SUM.search(self._text(item[-1])) is not None
-
-    def _rows(self, items: Sequence[range], block: Sequence[int]) -> range:
-        """From the first to the last. If a heading goes from between them, so does the first one's."""
-        lines = range(min(each[0] for each in items), max(each[-1] for each in items) + 1)
-        has_headings = any(self._text(line).endswith(COLONS) for line in lines if line - 1 in block)
-        is_headed = lines[0] > block[0] and self._text(lines[0] - 1).endswith(COLONS)
-        is_alike = is_headed and any(self._text(line)[-6:] == self._text(lines[0] - 1)[-6:] for line in lines)
-        # An entry does not leave the lines below it behind.
-        end = max(self._item(line, block).stop for line in lines)
-        return range(lines[0] - (has_headings and is_alike), end)
-
-    def _prose(self, block: Sequence[int]) -> Sequence[int]:
-        """Its sentences run over the ends of lines, so only a title stays."""
-        title = self._text(block[0])
-        return block[len(block) > 1 and title.endswith((".", "。", *COLONS)) and not re.search(r"\d", title) :]
-
-    def _item(self, line: int, block: Sequence[int]) -> range:
-        """A line with the one that it continues, and those that continue it."""
-        while line > block[0] and _CONTINUES.match(self._text(line)):
-            line -= 1
-        end = line + 1
-        while end in block and (_CONTINUES.match(self._text(end)) or self._depth(end) > self._depth(line)):
-            end += 1
-        return range(line, end)
 
     def _depth(self, line: int) -> int:
         text = self._text(line)

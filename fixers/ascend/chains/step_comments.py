@@ -32,7 +32,7 @@ def comments_of(steps: Sequence[Step], stages: Sequence[Stage]) -> dict[Step, li
             found[owner], waiting = [*found.get(owner, ()), *waiting, *step.comments], []
         elif not _is_only_on_a_fill(step, later):
             waiting += step.comments
-        elif step in fills and not NUMBERS_A_STEP.search(" ".join(step.comments)):
+        elif step in fills:
             found[step] = list(filter(None, step.comments))
     return found
 

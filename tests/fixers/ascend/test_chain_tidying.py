@@ -4,7 +4,7 @@ import re
 
 import pytest
 from support.ascend import unit_of
-from support.chains import FORMULA, HOST_NAME, KERNEL_NAME, ONE_ARM, SHARED, operator
+from support.chains import FORMULA, HOST_NAME, KERNEL_NAME, ONE_ARM, SET_UP, SHARED, operator
 
 import kernlint
 from kernlint.analyzer.edits import apply_edits
@@ -16,6 +16,8 @@ from kernlint.fixers.ascend.chains.site import site_of
 from kernlint.fixers.ascend.proving.prover import Prover
 from kernlint.fixers.ascend.ub_round_trip import fix
 from kernlint.fixers.registry import Refusal
+
+NOTE = "    // Now in registers, not in UB: rampBuf_, wideBuf_\n"
 
 
 def versions(folder, files):
@@ -34,7 +36,7 @@ def test_a_formula_that_two_types_share_is_written_once_and_all_its_scratch_goes
     assert [kernel.count(each) for each in ("__simd_vf__", "Muls(", "Mins(", "// Ramps up")] == [1, 1, 1, 1]
     assert not re.search("rampBuf|wideBuf|wideBytes|Gate|for halves", kernel)
     assert "//   inQueue   a tile\n// Compute uses inQueue + outQueue\n" in kernel
-    assert "    // UB for an element:\n    //   inQueue + outQueue\n    uint64_t bytes = 2 * size;\n" in host
+    assert f"rampBuf and wideBuf = 2 * size + 8\n    uint64_t bytes = 2 * size;\n{NOTE}    tiling.set_tile(" in host
 
 
 def test_a_tiling_test_that_pins_the_old_tile_is_named(tmp_path):
@@ -89,7 +91,7 @@ def test_tiles_grow_no_further_than_a_copys_16_bits_allow(tmp_path):
     ],
     ids=["the host counted too little", "the result depends on the tile"],
 )
-def test_a_host_that_must_stay_only_says_what_is_spare(tmp_path, old, new):
+def test_a_host_that_must_stay_gains_one_line(tmp_path, old, new):
     files = operator(SHARED, FORMULA)
     files[KERNEL_NAME] += "/*\n * rampBuf: a tile\n */\n"
     unit_of(
@@ -98,7 +100,55 @@ def test_a_host_that_must_stay_only_says_what_is_spare(tmp_path, old, new):
     result = kernlint.fix(tmp_path / KERNEL_NAME, select=["ub-round-trip"], isolated=True, verify=False, unsafe=True)
     assert b"rampBuf" not in result.contents[tmp_path / KERNEL_NAME]
     host = result.contents[tmp_path / HOST_NAME].decode()
-    assert "outQueue, plus spare room\n    uint64_t bytes = 2 * size + 2 * sizeof(float);" in host
+    assert host == files[HOST_NAME].replace("    tiling.set_tile(", f"{NOTE}    tiling.set_tile(")
+
+
+def test_a_host_that_cannot_be_traced_is_reported_and_two_fixes_share_its_line(tmp_path):
+    files = operator(ONE_ARM.replace("Tanh(ramp, x, count);", "Exp(ramp, x, count);\nSqrt(ramp, ramp, count);"))
+    division = "    // NOLINTNEXTLINE\n    tiling.set_tile(ubSize / bytes / 128 * 128);"
+    host = re.sub(r"    tiling.set_tile\(.*", division, files[HOST_NAME].replace("ub)", "ubSize)"))
+    files[HOST_NAME] = host = host.replace("uint64_t ub = 0;", "goto next;\nnext:\n    uint64_t ubSize = 0;")
+    unit = unit_of(tmp_path, files[KERNEL_NAME], files, KERNEL_NAME)
+    (candidate,) = fix(next(check(unit)), unit)
+    reserves, comments = candidate.verify.claim.notes
+    assert "hard_swish.cpp is unchanged, so it still reserves whatever room it did for `rampBuf_`, `wide" in reserves
+    assert f"hard_swish.cpp:{host[: host.index('two queues')].count(chr(10)) + 1} (lines before" in comments
+    result = kernlint.fix(tmp_path / KERNEL_NAME, select=["ub-round-trip"], isolated=True, verify=False, unsafe=True)
+    assert result.contents[tmp_path / KERNEL_NAME].count(b"__simd_vf__") == 2
+    assert result.contents[tmp_path / HOST_NAME].decode() == host.replace(division, NOTE + division)
+
+
+@pytest.mark.parametrize(("later", "blocks"), [("", 1), ("tile_ += bytes * 0;", 2)], ids=["own local", "shared local"])
+def test_a_guarded_set_up_joins_its_neighbour_and_a_removed_arm_takes_its_comment(tmp_path, later, blocks):
+    set_up = f"""// Halves need more room.
+        if constexpr (NARROW) {{
+            pipe_.InitBuffer(wideBuf_, tile_ * sizeof(float));
+        }} else {{
+            // Floats need little.
+            pipe_.InitBuffer(wideBuf_, 32);
+        }}
+        // A tile of floats.
+        uint32_t bytes = tile_ * sizeof(float);
+        pipe_.InitBuffer(rampBuf_, bytes);
+        {later}
+        pipe_.InitBuffer(inQueue_"""
+    files = operator(ONE_ARM.replace("Tanh(ramp, x, count);", "Tanh(ramp, x, wideBuf_.Get<uint8_t>(), count);"))
+    kernel, _ = versions(tmp_path, files | {KERNEL_NAME: files[KERNEL_NAME].replace(SET_UP, set_up)})[-1]
+    assert (kernel.count("if constexpr (!NARROW)"), "Halves need" in kernel) == (blocks, False)
+    assert ("32);\n            // A tile of floats.\n            uint32_t bytes" in kernel) == (blocks == 1)
+
+
+def test_a_numbered_comment_moves_with_its_fill(tmp_path):
+    steps = """LocalTensor<T> rampLocal = rampBuf_.template Get<T>();
+        // Step 1: the root
+        Sqrt(y, x, count);
+        // Step 2: fill rampLocal
+        Duplicate(rampLocal, static_cast<T>(1), count);
+        // Step 3: the quotient
+        Div(y, rampLocal, y, count);
+        Exp(y, y, count);"""
+    kernel, _ = versions(tmp_path, operator(steps))[-1]
+    assert re.search(r"// Step 2: fill (\w+)\n.*Duplicate\(\1,", kernel)
 
 
 @pytest.mark.parametrize(

@@ -89,7 +89,7 @@ def test_wrong_rewrite_is_refuted(name, folder, monkeypatch):
             return [replace(first, replacement=edited(first.replacement.decode(), mistake).encode()), *rest]
 
         monkeypatch.setattr(BufferGuard, "edits", write_wrongly)
-        monkeypatch.setattr("kernlint.fixers.ascend.more_buffers.Deepening._prove", lambda *_: None)
+        monkeypatch.setattr("kernlint.fixers.ascend.more_buffers.check_guard", lambda *_: None)
     evidence = verify(folder, kind, mistakes)
     assert evidence.verdict == "refuted", evidence
     assert symptom in " ".join((evidence.reason, *evidence.notes))
